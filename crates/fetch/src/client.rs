@@ -12,7 +12,7 @@ use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use urlward_core::address::{Parts, percent_decoded, resolve};
-use urlward_core::policy::{Clearance, Rule, shown_host};
+use urlward_core::policy::{Clearance, Rule, shown_host, shown_host_of};
 use urlward_core::settings::Settings;
 
 use crate::dial::{Dialer, Network, System};
@@ -72,11 +72,7 @@ impl Client {
                 return Err(FetchError::Redirects(response.host));
             }
             let target = resolve(clearance.url().reveal(), &location);
-            let host = target
-                .as_deref()
-                .and_then(Parts::of)
-                .and_then(|parts| parts.parsed_host())
-                .map(|host| shown_host(host.name()));
+            let host = target.as_deref().and_then(shown_host_of);
             hops.push(clearance.url().clone());
             let refused =
                 |rule| FetchError::Refused { host: format!("{}, by a redirect", host.unwrap_or(response.host)), rule };

@@ -8,8 +8,7 @@ use std::sync::Once;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use urlward_core::address::Parts;
-use urlward_core::policy::{Hidden, Ruling, shown_host, shown_name};
+use urlward_core::policy::{Hidden, Ruling, shown_host_of, shown_name};
 
 use crate::guard::now;
 use crate::{Conversation, Tool, Verdict};
@@ -150,17 +149,13 @@ impl Conversation {
 
     pub(crate) fn audit_hidden(&self, tool: Tool<'_>, hidden: &[Hidden]) {
         let Some(audit) = self.guard.audit() else { return };
-        audit.write(
-            hidden.iter().map(|hidden| Entry {
-                host: Parts::of(hidden.url.reveal())
-                    .and_then(|parts| parts.parsed_host())
-                    .map(|host| shown_host(host.name())),
-                source: Some(hidden.source.name().to_owned()),
-                rule: Some(hidden.rule.to_owned()),
-                reference: hidden.reference.map(|reference| reference.to_string()),
-                ..self.entry("result", if hidden.reference.is_some() { "hide" } else { "placeholder" }, tool)
-            }),
-        );
+        audit.write(hidden.iter().map(|hidden| Entry {
+            host: shown_host_of(hidden.url.reveal()),
+            source: Some(hidden.source.name().to_owned()),
+            rule: Some(hidden.rule.to_owned()),
+            reference: hidden.reference.map(|reference| reference.to_string()),
+            ..self.entry("result", if hidden.reference.is_some() { "hide" } else { "placeholder" }, tool)
+        }));
     }
 
     /// Notes something that the person did, or that a built-in tool refused after the call was allowed.

@@ -10,7 +10,7 @@ use urlward_core::tools::Pins;
 use urlward_store::{Key, KeySource, Location, Store};
 
 use crate::Guard;
-use crate::home::{Home, environment};
+use crate::home::{Home, environment, pins_beside};
 
 /// Why a guard could not be opened. Its message names the cause and the next step.
 #[derive(Debug, thiserror::Error)]
@@ -78,7 +78,7 @@ impl Builder {
                 (file.as_ref().map(|file| read(file, Settings::parse)).transpose()?.flatten().unwrap_or_default(), file)
             }
         };
-        if let Some(pins) = file.as_ref().map(|file| file.with_file_name("pins.toml")) {
+        if let Some(pins) = file.as_deref().map(pins_beside) {
             settings.pins = read(&pins, Pins::parse)?.unwrap_or_default();
         }
         let home = home.map(|home| Home { config: file.unwrap_or(home.config), ..home });

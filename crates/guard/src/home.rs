@@ -44,6 +44,11 @@ impl Home {
     }
 }
 
+/// The pinned list that goes with a settings file.
+pub fn pins_beside(settings: &Path) -> PathBuf {
+    settings.with_file_name("pins.toml")
+}
+
 /// An environment variable, unless it is empty.
 pub fn environment(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())

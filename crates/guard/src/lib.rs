@@ -57,7 +57,7 @@ pub use verdict::{Allowed, Refusal, Verdict};
 pub mod internal {
     pub use crate::audit::{Audit, Entry};
     pub use crate::folder::Draft;
-    pub use crate::home::{Home, environment};
+    pub use crate::home::{Home, environment, pins_beside};
     pub use crate::oversight::{Explanation, Reach};
     pub use crate::result::Channel;
     pub use urlward_store::StoreError;

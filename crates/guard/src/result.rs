@@ -69,7 +69,7 @@ impl Conversation {
         let (store, policy) = (&self.guard.0.store, self.guard.policy());
         let (mut person, mut record) = (self.person.lock(), self.record.lock());
         let read = person.sync(store).and_then(|()| record.sync(store)).inspect_err(|fault| self.guard.warn(fault));
-        let id = tool.call_id.map(|id| Digest::of_all(&[tool.connector, id]));
+        let id = tool.call_id.map(|id| CallNote::id_of(tool.connector, id));
         let context = self.context(tool, id, channel, person.state(), record.state());
         let mut reading = Reading::new(policy, body, context.trust, context.hides, spared);
         if pass == Pass::HideOnly || channel == Channel::Log {
@@ -103,8 +103,8 @@ impl Conversation {
         record: &ledger::Conversation,
     ) -> Context {
         let outer = Profile::new(&self.guard.policy().settings, person, tool.connector, tool.name);
-        let note = record.call_note(outer.digest(), id).cloned();
-        let inner = note.as_ref().and_then(|note| note.inner_tool.as_deref()).map(|name| outer.inner(name));
+        let note = record.call_note(outer.digest(), id);
+        let inner = note.and_then(|note| note.inner_tool.as_deref()).map(|name| outer.inner(name));
         let profile = inner.as_ref().unwrap_or(&outer);
         let trust = match channel {
             Channel::Result | Channel::Paged => profile.trust(record.is_loader(outer.digest())),
@@ -113,7 +113,7 @@ impl Conversation {
             Channel::Description => Trust::all(Source::System),
             Channel::Error | Channel::Aside | Channel::Log => Trust::all(Source::Code),
         };
-        Context { trust, hides: channel == Channel::Log || profile.hides_urls(), note: note.clone() }
+        Context { trust, hides: channel == Channel::Log || profile.hides_urls(), note: note.cloned() }
     }
 
     /// Stores the hidden URLs, and takes the reference from any that found no room.

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use urlward::Guard;
-use urlward_core::address::Parts;
-use urlward_core::policy::shown_host;
+use urlward_core::policy::shown_host_of;
 use urlward_core::text::{Link, inert, links};
 use urlward_mcp::lines::{Line, text};
 
@@ -60,6 +59,6 @@ pub fn run(args: &Args, guard: &Guard) -> Outcome {
 
 fn row<'a>(line: usize, link: &'a Link<'_>) -> Row<'a> {
     let rule = link.finding.as_ref().map(|finding| finding.rule);
-    let host = Parts::of(link.url()).and_then(|parts| parts.parsed_host()).map(|host| shown_host(host.name()));
+    let host = shown_host_of(link.url());
     Row { line, hide: rule.is_some(), rule, host: host.unwrap_or_default(), url: rule.is_none().then(|| link.url()) }
 }

@@ -48,7 +48,7 @@ pub struct Args {
 pub fn run(args: &Args, guard: &Guard, scratch: &Guard) -> Outcome {
     let listed =
         if args.command.is_empty() { recorded(args, guard)? } else { live(args, &scratch.conversation("", ""))? };
-    let default = guard.home().map(|home| home.config.with_file_name("pins.toml"));
+    let default = guard.home().map(|home| urlward::internal::pins_beside(&home.config));
     let file = args.file.clone().or(default).unwrap_or_default();
     let mut out = io::stdout();
     if args.pin {

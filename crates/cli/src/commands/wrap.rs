@@ -5,8 +5,7 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use urlward::Guard;
-use urlward_core::address::Parts;
-use urlward_core::policy::{shown_host, shown_name};
+use urlward_core::policy::{shown_host_of, shown_name};
 use urlward_core::text::inert;
 use urlward_core::tools::OWN_CONNECTOR;
 
@@ -38,12 +37,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, guard: &Guard) -> Outcome {
-    let host = args.url.as_deref().map(|url| Parts::of(url).and_then(|parts| parts.parsed_host()));
-    let host = host.map(|host| host.ok_or_else(|| Failure::new("--url must be an http(s) URL"))).transpose()?;
-    let name = args
-        .name
-        .or(host.map(|host| shown_host(host.name())))
-        .unwrap_or_else(|| urlward_mcp::connector_name(&args.command));
+    let host = |url| shown_host_of(url).ok_or_else(|| Failure::new("--url must be an http(s) URL"));
+    let host = args.url.as_deref().map(host).transpose()?;
+    let name = args.name.or(host).unwrap_or_else(|| urlward_mcp::connector_name(&args.command));
     if name == OWN_CONNECTOR {
         return Err(Failure::new("the name `urlward` belongs to the built-in tools; give --name another"));
     }

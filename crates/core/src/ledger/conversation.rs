@@ -65,6 +65,11 @@ pub struct CallNote {
 }
 
 impl CallNote {
+    /// What a call's id is filed under.
+    pub fn id_of(connector: &str, id: &str) -> Digest {
+        Digest::of_all(&[connector, id])
+    }
+
     /// Whether the result can be read without it.
     pub fn is_blank(&self) -> bool {
         self.hosts.is_empty() && self.places.is_empty() && self.inner_tool.is_none()

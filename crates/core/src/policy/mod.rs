@@ -29,7 +29,7 @@ pub use judge::Ruling;
 pub(crate) use judge::{Judge, never_downgraded};
 pub use result::{Body, Hidden, Reading};
 pub use rule::{Code, Rule};
-pub use stops::{Stop, shown_host, shown_name, shown_url};
+pub use stops::{Stop, shown_host, shown_host_of, shown_name, shown_url};
 pub use target::Target;
 
 /// The longest URL that the model may write out. A reference has no such limit.

@@ -55,6 +55,11 @@ pub fn shown_host(host: &str) -> String {
         .join(".")
 }
 
+/// The same for the host of `url`, if it has one.
+pub fn shown_host_of(url: &str) -> Option<String> {
+    Some(shown_host(Parts::of(url)?.parsed_host()?.name()))
+}
+
 /// The name of a tool, user or conversation, unless it could be carrying a secret. The model chooses tools' names.
 pub fn shown_name(name: &str) -> String {
     let is_plain =
@@ -64,13 +69,13 @@ pub fn shown_name(name: &str) -> String {
 
 /// A URL without its secret parts. If an encoding hides where they are, only its site is left.
 pub fn shown_url(url: &str, detector: &Detector<'_>) -> String {
-    let mut shown = url.to_owned();
-    for secret in detector.inspect(url).iter().flat_map(|finding| finding.secrets()) {
+    let (mut shown, finding) = (url.to_owned(), detector.inspect(url));
+    for secret in finding.iter().flat_map(|finding| finding.secrets()) {
         shown = shown.replace(secret, SCRUBBED);
     }
     let holds =
         |secret: &str| percent_decoded(&percent_decoded(&percent_decoded(&shown))).contains(&*percent_decoded(secret));
-    let remains = detector.inspect(url).is_some_and(|finding| finding.secrets().any(holds));
+    let remains = finding.is_some_and(|finding| finding.secrets().any(holds));
     if !remains && crate::credentials::keys_in(&shown).is_empty() {
         return shown;
     }

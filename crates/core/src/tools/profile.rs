@@ -1,6 +1,7 @@
 //! One tool's roles and source, from the settings, then pins, then built-in knowledge, then inference.
 
 use super::known::{OWN_CONNECTOR, Row, Server};
+use super::pins::Pin;
 use super::{Shape, names};
 use crate::json::Json;
 use crate::ledger::{Digest, Grant, Person};
@@ -64,6 +65,7 @@ pub struct Profile<'a> {
     settings: &'a Settings,
     person: &'a Person,
     tables: Vec<&'a ToolSettings>,
+    pin: Option<&'a Pin>,
     shape: Option<&'a Shape>,
     server: Option<&'static Server>,
     row: Option<(&'static Row, bool)>,
@@ -90,6 +92,7 @@ impl<'a> Profile<'a> {
             settings,
             person,
             tables,
+            pin: settings.pins.of(connector, tool),
             shape,
             server,
             row: server.and_then(|server| server.row(tool)),
@@ -183,7 +186,7 @@ impl<'a> Profile<'a> {
         if self.pins().any(|path| path.covers(keys)) {
             return (Role::Loads, Basis::Pin);
         }
-        let pinned = self.settings.pins.of(self.connector, self.tool).and_then(|pin| {
+        let pinned = self.pin.and_then(|pin| {
             longest_match(keys, [(&pin.stores, Role::Stores), (&pin.loads, Role::Loads), (&pin.checked, Role::Checked)])
         });
         if let Some(role) = pinned {
@@ -231,12 +234,7 @@ impl<'a> Profile<'a> {
     /// Every argument that something says takes a URL.
     pub(super) fn named_paths(&self) -> impl Iterator<Item = &ArgumentPath> {
         let configured = self.tables.iter().flat_map(|table| table.loads.iter().chain(&table.checked));
-        let pinned = self
-            .settings
-            .pins
-            .of(self.connector, self.tool)
-            .into_iter()
-            .flat_map(|pin| pin.loads.iter().chain(&pin.checked));
+        let pinned = self.pin.into_iter().flat_map(|pin| pin.loads.iter().chain(&pin.checked));
         let configured = configured.chain(pinned);
         let known = self.row.iter().flat_map(|(row, _)| row.loads.iter().chain(&row.checked));
         configured.chain(self.pins()).chain(known).chain(self.shape.into_iter().flat_map(|shape| &shape.url_arguments))

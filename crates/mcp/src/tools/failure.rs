@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use urlward::internal::{Channel, Entry};
 use urlward::{Code, Refusal};
-use urlward_core::address::Parts;
-use urlward_core::policy::{Issuer, shown_host, shown_name};
+use urlward_core::policy::{Issuer, shown_host_of, shown_name};
 use urlward_core::text::{Part, Splices, links, page_end};
 use urlward_fetch::{Content, FetchError, Response};
 
@@ -102,7 +101,7 @@ impl Tools {
     fn hosts_for_urls(&self, text: &str) -> String {
         let mut splices = Splices::default();
         for link in links(text, &self.chat.guard().policy().detector()) {
-            let host = Parts::of(link.url()).and_then(|parts| parts.parsed_host()).map(|host| shown_host(host.name()));
+            let host = shown_host_of(link.url());
             splices.push(link.range, host.unwrap_or_default());
         }
         splices.apply(text).into_owned()

@@ -103,7 +103,7 @@ impl Policy {
             forbidden_method: false,
         };
         let arguments = check.run();
-        let mut note = CallNote { id: call.id.map(|id| Digest::of_all(&[call.connector, id])), ..CallNote::default() };
+        let mut note = CallNote { id: call.id.map(|id| CallNote::id_of(call.connector, id)), ..CallNote::default() };
         note.places = profile
             .reads_for()
             .filter_map(|pair| Places::read(call.connector, pair, call.arguments, skipped))
