@@ -1,8 +1,9 @@
-//! Who is calling. MCP names no conversation, so by default the host's process stands for one:
-//! every gateway that the same host started shares what has been seen.
+//! Who is calling. MCP names no conversation, so the host's process stands for one until a hook
+//! of that host names it: every gateway that the same host started shares what has been seen.
 
 use urlward::internal::environment;
 use urlward::{Conversation, Guard};
+use urlward_mcp::Caller;
 
 /// Programs that only pass a command on, and so are not the host.
 const LAUNCHERS: [&str; 14] = [
@@ -33,14 +34,32 @@ struct Process {
 
 /// The conversation of whoever started this process.
 pub fn conversation(guard: &Guard) -> Conversation {
-    guard.conversation(guard.local_user(), &named_conversation().unwrap_or_else(host))
+    guard.conversation(guard.local_user(), &host()).joined(None).0
+}
+
+/// The client of this process, which is about to serve `connector` to it.
+pub fn of_gateway(guard: &Guard, connector: &str) -> Caller {
+    let (chat, pid) = (guard.conversation(guard.local_user(), &host()), std::process::id());
+    chat.start_gateway(connector, &format!("{pid}-{}", process(pid).map(|own| own.started).unwrap_or_default()));
+    Caller::host(chat)
+}
+
+/// Whether the gateway that was recorded under this name still runs.
+pub fn is_running(name: &str) -> bool {
+    let found = name.split_once('-').and_then(|(pid, started)| Some((process(pid.parse().ok()?)?, started)));
+    found.is_some_and(|(found, started)| found.started == started)
 }
 
 pub fn named_conversation() -> Option<String> {
     environment("URLWARD_CONVERSATION").map(|name| name.to_string_lossy().into_owned())
 }
 
-fn host() -> String {
+/// The name that a host's hooks and gateways all arrive at.
+pub fn host() -> String {
+    named_conversation().unwrap_or_else(host_process)
+}
+
+fn host_process() -> String {
     let mut id = process(std::process::id()).and_then(|own| own.parent);
     for _ in 0..8 {
         let Some((pid, found)) = id.and_then(|pid| Some((pid, process(pid)?))) else { break };
@@ -73,6 +92,7 @@ fn process(pid: u32) -> Option<Process> {
     let stat = read(format!("/proc/{pid}/stat"))?;
     let (name, fields) = stat.split_once('(')?.1.rsplit_once(") ")?;
     let field = |index: usize| fields.split(' ').nth(index);
+    field(0).filter(|state| *state != "Z")?;
     let boot = read("/proc/sys/kernel/random/boot_id".to_owned()).unwrap_or_default();
     let arguments = read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     Some(Process {

@@ -3,23 +3,32 @@
 mod caller;
 mod commands;
 mod failure;
+mod hosts;
 mod input;
+mod install;
 mod logging;
 mod peer;
 mod terminal;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use urlward::{Builder, Guard};
 
-use commands::{allow, demo, explain, log, mcp, replay, reveal, scan, tools, transfer, wrap};
+use commands::{
+    allow, completions, demo, doctor, explain, hook, log, mcp, replay, reveal, scan, tools, transfer, wrap,
+};
 use failure::Outcome;
 
 /// A guard for the URLs that pass between AI agents and their tools.
 #[derive(Parser)]
 #[command(name = "urlward", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  urlward demo                  see both promises, on loopback
+  urlward install claude-code   protect a coding agent
+  urlward doctor                check what is covered
+  urlward log                   see what was hidden and stopped")]
 struct Cli {
     /// The settings file [default: URLWARD_CONFIG, else config.toml in your config folder]
     #[arg(long, global = true, value_name = "FILE")]
@@ -32,6 +41,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Args),
+    Install(commands::install::Install),
+    Uninstall(commands::install::Uninstall),
+    Doctor(doctor::Args),
     Wrap(wrap::Args),
     Mcp(mcp::Args),
     Download(transfer::Download),
@@ -43,6 +55,8 @@ enum Command {
     Tools(tools::Args),
     Scan(scan::Args),
     Replay(replay::Args),
+    Hook(hook::Args),
+    Completions(completions::Args),
     #[command(name = demo::CONNECTOR, hide = true)]
     DemoConnector {
         signed_url: String,
@@ -54,15 +68,21 @@ enum Command {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     logging::start();
-    let builder = || cli.config.iter().fold(Guard::builder(), Builder::settings_file);
-    run(cli.command, builder).unwrap_or_else(failure::Failure::report)
+    run(cli.command, cli.config.as_deref()).unwrap_or_else(failure::Failure::report)
 }
 
-fn run(command: Command, builder: impl Fn() -> Builder) -> Outcome {
+fn run(command: Command, config: Option<&Path>) -> Outcome {
+    let builder = || config.into_iter().fold(Guard::builder(), Builder::settings_file);
     match command {
         Command::Demo(_) => demo::run(),
         Command::DemoConnector { signed_url } => Ok(demo::serve_connector(&signed_url).map(|()| ExitCode::SUCCESS)?),
         Command::PdfText => Ok(urlward_mcp::pdf::convert_stdin().map(|()| ExitCode::SUCCESS)?),
+        Command::Install(args) => commands::install::install(&args, &builder().open()?, config),
+        // Broken settings must not keep anyone from leaving.
+        Command::Uninstall(args) => commands::install::uninstall(&args, &builder().settings("").open()?),
+        Command::Doctor(args) => doctor::run(&args, builder),
+        Command::Hook(args) => hook::run(&args, builder),
+        Command::Completions(args) => completions::run(&args, &Cli::command()),
         Command::Wrap(args) => wrap::run(args, &builder().open()?),
         Command::Mcp(_) => mcp::run(&builder().open()?),
         Command::Download(args) => transfer::download(&args, &builder().open()?),

@@ -14,6 +14,7 @@ pub mod present;
 pub mod reference;
 pub mod scrub;
 pub mod settings;
+pub mod shell;
 mod standing;
 pub mod text;
 pub mod tools;

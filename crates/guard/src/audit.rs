@@ -147,14 +147,15 @@ impl Conversation {
         audit.write(rulings.iter().take(1000).map(|ruling| about(ruling, entry(ruling))));
     }
 
-    pub(crate) fn audit_hidden(&self, tool: Tool<'_>, hidden: &[Hidden]) {
+    /// `otherwise` is the decision for a URL that has no reference.
+    pub(crate) fn audit_hidden(&self, tool: Tool<'_>, hidden: &[Hidden], otherwise: &str) {
         let Some(audit) = self.guard.audit() else { return };
         audit.write(hidden.iter().map(|hidden| Entry {
             host: shown_host_of(hidden.url.reveal()),
             source: Some(hidden.source.name().to_owned()),
             rule: Some(hidden.rule.to_owned()),
             reference: hidden.reference.map(|reference| reference.to_string()),
-            ..self.entry("result", if hidden.reference.is_some() { "hide" } else { "placeholder" }, tool)
+            ..self.entry("result", if hidden.reference.is_some() { "hide" } else { otherwise }, tool)
         }));
     }
 

@@ -12,7 +12,7 @@ impl Conversation {
     /// Decides a tool call. If it is allowed, send the verdict's arguments: there references are
     /// restored, and each URL has the spelling that was seen.
     pub fn call<'a>(&self, tool: Tool<'a>, arguments: Json<'a>) -> Verdict<'a> {
-        let call = Call { connector: tool.connector, tool: tool.name, id: tool.call_id, arguments };
+        let call = Call { connector: tool.connector, tool: tool.name, id: tool.call_id, arguments, door: tool.door };
         let (verdict, rulings) = match self.contain(|| self.decide(call)) {
             Some(Ok(decided)) => (self.verdict(decided.outcome), decided.rulings),
             Some(Err(fault)) => (Verdict::fault(fault), Vec::<Ruling>::new()),

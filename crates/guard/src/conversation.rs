@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use foldhash::HashMap;
 use urlward_core::json::Json;
 use urlward_core::ledger::{self, Fact, Person, Record};
-use urlward_core::policy::{Body, Known, Original, Policy, references_in};
+use urlward_core::policy::{Body, Door, Known, Original, Policy, references_in};
 use urlward_core::reference::Reference;
 use urlward_core::tools::{Definitions, Listed};
 use urlward_store::{Journal, StoreError};
@@ -38,12 +38,13 @@ pub struct Tool<'a> {
     pub(crate) name: &'a str,
     pub(crate) connector: &'a str,
     pub(crate) call_id: Option<&'a str>,
+    pub(crate) door: Door,
 }
 
 impl<'a> Tool<'a> {
     /// The tool with this name.
     pub fn new(name: &'a str) -> Self {
-        Self { name, connector: "", call_id: None }
+        Self { name, connector: "", call_id: None, door: Door::Sends }
     }
 
     /// Names the server that it belongs to, which `[tools."CONNECTOR/NAME"]` settings match.
@@ -54,6 +55,11 @@ impl<'a> Tool<'a> {
     /// Ties a result to its call. Without an id, a result belongs to the tool's last call.
     pub fn call_id(self, id: &'a str) -> Self {
         Self { call_id: Some(id), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn through(self, door: Door) -> Self {
+        Self { door, ..self }
     }
 }
 
@@ -114,7 +120,7 @@ impl Conversation {
             .unwrap_or(Answer { text: WITHHELD.into(), sources: Vec::new() })
     }
 
-    fn message(&self, text: &str, facts: impl Fn(&Policy, &str, &ledger::Conversation) -> Vec<Fact>) {
+    pub(crate) fn message(&self, text: &str, facts: impl Fn(&Policy, &str, &ledger::Conversation) -> Vec<Fact>) {
         self.contain(|| {
             let mut record = self.record.lock();
             let read = record.sync(&self.guard.0.store);
@@ -193,6 +199,10 @@ impl Conversation {
 
 #[doc(hidden)]
 impl Conversation {
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
     pub fn guard(&self) -> &Guard {
         &self.guard
     }

@@ -53,7 +53,7 @@ impl Guard {
             .conversation(user.as_deref().unwrap_or_else(|| self.local_user()), named.as_deref().unwrap_or("default"));
         let connector = fields.optional_text("connector")?.unwrap_or_default();
         let call_id = fields.optional_text("call_id")?;
-        let tool = |name| Tool { name, connector: &connector, call_id: call_id.as_deref() };
+        let tool = |name| Tool { call_id: call_id.as_deref(), ..Tool::new(name).connector(&connector) };
         let (is_error, reveal) = (fields.flag("is_error")?, fields.flag("reveal")?);
         match &*fields.text("event")? {
             "user" => chat.user(&fields.text("text")?),

@@ -87,6 +87,10 @@ impl Guard {
         self.0.home.as_ref()
     }
 
+    pub fn erase(&self, user: &str) -> Result<(), StoreError> {
+        self.0.store.erase(user)
+    }
+
     pub fn audit(&self) -> Option<&Audit> {
         self.0.audit.as_ref()
     }

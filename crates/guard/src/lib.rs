@@ -39,7 +39,9 @@ mod event;
 mod folder;
 mod guard;
 mod home;
+mod hooks;
 mod oversight;
+mod own_files;
 mod records;
 mod result;
 mod steps;
@@ -58,7 +60,8 @@ pub mod internal {
     pub use crate::audit::{Audit, Entry};
     pub use crate::folder::Draft;
     pub use crate::home::{Home, environment, pins_beside};
+    pub use crate::hooks::{Hook, Hooked, Owner, Powers};
     pub use crate::oversight::{Explanation, Reach};
     pub use crate::result::Channel;
-    pub use urlward_store::StoreError;
+    pub use urlward_store::{StoreError, create_private_dir};
 }

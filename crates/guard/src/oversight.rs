@@ -3,7 +3,7 @@
 use urlward_core::Source;
 use urlward_core::json::{Json, quote};
 use urlward_core::ledger::{Approval, Digest, Grant, PersonFact, Request};
-use urlward_core::policy::{Call, Original, shown_host};
+use urlward_core::policy::{Call, Door, Original, shown_host};
 use urlward_core::reference::Reference;
 use urlward_core::tools::OWN_CONNECTOR;
 use urlward_store::StoreError;
@@ -109,7 +109,7 @@ impl Conversation {
         let arguments = format!(r#"{{"url":{}}}"#, quote(target));
         let originals = self.originals(&arguments)?;
         let arguments = Json::parse(&arguments).unwrap_or(Json::EMPTY_OBJECT);
-        let call = Call { connector: OWN_CONNECTOR, tool: "fetch", id: None, arguments };
+        let call = Call { connector: OWN_CONNECTOR, tool: "fetch", id: None, arguments, door: Door::Sends };
         let mut decided = self.guard.policy().call(call, self.known(person.state(), record.state(), &originals));
         let ruling = decided.rulings.pop().unwrap_or_default();
         let stop = decided.person_facts.into_iter().find_map(|fact| match fact {
@@ -130,7 +130,7 @@ impl Conversation {
         self.change(vec![PersonFact::SignedIn { server: server.to_owned(), credentials }])
     }
 
-    fn change(&self, mut facts: Vec<PersonFact>) -> Result<(), StoreError> {
+    pub(crate) fn change(&self, mut facts: Vec<PersonFact>) -> Result<(), StoreError> {
         let store = &self.guard.0.store;
         self.person.lock().update(store, |person| Ok(person.try_append(store, &mut facts)?.then_some(())))
     }

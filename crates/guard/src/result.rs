@@ -40,15 +40,15 @@ pub(crate) enum Pass {
     Whole,
     /// Some of the result may yet be moved to a file, so its visible URLs are not recorded.
     HideOnly,
+    /// The model gets the result as it is, so nothing can be hidden.
+    RecordOnly,
 }
 
 impl Conversation {
     /// Cleans a tool's result, and records its URLs as seen. Give the model the JSON that comes
     /// back, which is `result` itself if there was nothing to hide.
     pub fn result<'a>(&self, tool: Tool<'_>, result: Json<'a>) -> Cow<'a, str> {
-        // An MCP result says by itself that it is an error.
-        let is_error = result.text().contains("\"isError\"") && result.get("isError").is_some_and(Json::is_true);
-        self.clean(tool, if is_error { Channel::Error } else { Channel::Result }, Body::Json(result), &[])
+        self.clean(tool, if result.is_mcp_error() { Channel::Error } else { Channel::Result }, Body::Json(result), &[])
             .unwrap_or_else(|| quote(WITHHELD).into())
     }
 
@@ -75,6 +75,9 @@ impl Conversation {
         if pass == Pass::HideOnly || channel == Channel::Log {
             reading.forget_visible();
         }
+        if pass == Pass::RecordOnly {
+            self.audit_hidden(tool, &reading.take_hidden(), "exposed");
+        }
         // Standing that was judged without the record must not be kept.
         let stored = read.is_ok() && {
             reading
@@ -82,7 +85,8 @@ impl Conversation {
                 .iter_mut()
                 .for_each(|hidden| hidden.reference = store.reference(&self.user, &hidden.url).ok());
             let mut facts = reading.facts(tool.name, record.state(), context.note.as_ref());
-            let is_last = pass == Pass::Whole && matches!(channel, Channel::Result | Channel::Paged | Channel::Error);
+            let is_last =
+                pass != Pass::HideOnly && matches!(channel, Channel::Result | Channel::Paged | Channel::Error);
             facts.extend(id.filter(|&id| is_last && record.state().is_open_call(id)).map(Fact::Answered));
             self.keep(&mut record, Ok(()), facts)
                 && self.issue(tool, &mut reading).inspect_err(|fault| self.guard.warn(fault)).is_ok()
@@ -90,7 +94,7 @@ impl Conversation {
         if !stored {
             reading.hidden.iter_mut().for_each(|hidden| hidden.reference = None);
         }
-        self.audit_hidden(tool, &reading.hidden);
+        self.audit_hidden(tool, &reading.hidden, "placeholder");
         reading.finish(body.text(), person.state_mut().scrubber(tool.connector), spared)
     }
 

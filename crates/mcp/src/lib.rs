@@ -6,6 +6,7 @@
 //! This crate is internal and changes freely. Use the `urlward` command.
 
 mod asker;
+mod caller;
 mod child;
 pub mod lines;
 mod message;
@@ -16,6 +17,7 @@ mod server;
 pub mod tools;
 mod wrap;
 
+pub use caller::Caller;
 pub use remote::wrap_url;
 pub use server::{serve, tool_definitions};
 pub use urlward_fetch::pdf;

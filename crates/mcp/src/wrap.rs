@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use urlward::Conversation;
 use urlward_core::policy::shown_name;
 
+use crate::Caller;
 use crate::child::{self, Tree};
 use crate::lines::{Line, Lines, text};
 use crate::message::{TOO_LONG, unreadable};
@@ -39,7 +39,7 @@ struct Gateway {
 }
 
 /// Runs `command` as an MCP server behind the guard until either side ends. Returns its exit code.
-pub fn wrap(chat: Conversation, connector: String, command: &[OsString]) -> io::Result<i32> {
+pub fn wrap(caller: Caller, connector: String, command: &[OsString]) -> io::Result<i32> {
     let (events, happened) = channel();
     let signalled = events.clone();
     child::on_signal(move |signal| _ = signalled.send(Event::Signal(signal)))?;
@@ -49,7 +49,7 @@ pub fn wrap(chat: Conversation, connector: String, command: &[OsString]) -> io::
     else {
         return Err(ErrorKind::BrokenPipe.into());
     };
-    let relay = Relay::new(chat, connector);
+    let relay = Relay::new(caller, connector);
     let gateway = Arc::new(Gateway {
         relay,
         client: Outlet::stdout()?,

@@ -42,6 +42,9 @@ pub trait Backend: Send + Sync {
     /// Adds a row, unless someone else has added one since the caller read. True if it was added.
     fn append(&self, row: &Append<'_>) -> Result<bool, StoreError>;
 
+    /// Deletes all of an owner's references and journals.
+    fn erase(&self, owner: &Name) -> Result<(), StoreError>;
+
     /// Deletes what has expired, unless any process did so within `unless_within`.
     fn sweep(&self, unless_within: Duration) -> Result<(), StoreError>;
 }

@@ -72,6 +72,12 @@ impl Store {
         self.opened().map(drop)
     }
 
+    /// Deletes everything that is stored for `user`.
+    pub fn erase(&self, user: &str) -> Result<(), StoreError> {
+        let opened = self.opened()?;
+        opened.backend.erase(&opened.sealer.name(&["user", user]))
+    }
+
     fn opened(&self) -> Result<&Opened, StoreError> {
         if let Some(opened) = self.opened.get() {
             return Ok(opened);

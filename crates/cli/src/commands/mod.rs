@@ -1,8 +1,12 @@
 //! One file for each subcommand.
 
 pub mod allow;
+pub mod completions;
 pub mod demo;
+pub mod doctor;
 pub mod explain;
+pub mod hook;
+pub mod install;
 pub mod log;
 pub mod mcp;
 pub mod replay;

@@ -31,6 +31,10 @@ pub struct Args {
     #[arg(long, short = 'H', value_name = "NAME: VALUE", requires = "url")]
     header: Vec<String>,
 
+    /// A header whose whole value is in an environment variable, for hosts that expand ${NAME} themselves
+    #[arg(long, value_name = "NAME=VARIABLE", requires = "url")]
+    header_env: Vec<String>,
+
     /// The server's command
     #[arg(value_name = "CMD", required_unless_present = "url", trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -43,12 +47,15 @@ pub fn run(args: Args, guard: &Guard) -> Outcome {
     if name == OWN_CONNECTOR {
         return Err(Failure::new("the name `urlward` belongs to the built-in tools; give --name another"));
     }
+    let caller = crate::caller::of_gateway(guard, &name);
     if let Some(url) = &args.url {
-        let headers = args.header.iter().map(|header| expanded(header)).collect::<Outcome<Vec<_>>>()?;
-        urlward_mcp::wrap_url(crate::caller::conversation(guard), name, url, &headers)?;
+        let from_variables = args.header_env.iter().map(|pair| pair.replacen('=', ": ${", 1) + "}");
+        let headers = args.header.iter().cloned().chain(from_variables);
+        let headers = headers.map(|header| expanded(&header)).collect::<Outcome<Vec<_>>>()?;
+        urlward_mcp::wrap_url(caller, name, url, &headers)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let code = urlward_mcp::wrap(crate::caller::conversation(guard), name, &args.command).unwrap_or_else(|error| {
+    let code = urlward_mcp::wrap(caller, name, &args.command).unwrap_or_else(|error| {
         let program =
             args.command.first().map(|program| inert(&shown_name(&program.to_string_lossy()))).unwrap_or_default();
         crate::logging::say(format_args!(
@@ -62,7 +69,9 @@ pub fn run(args: Args, guard: &Guard) -> Outcome {
 
 /// A header's name and value. The variable keeps a secret out of the host's settings and the process list.
 fn expanded(header: &str) -> Outcome<(String, String)> {
-    let (name, template) = header.split_once(':').ok_or_else(|| Failure::new("write --header as 'Name: value'"))?;
+    let (name, template) = header
+        .split_once(':')
+        .ok_or_else(|| Failure::new("write --header as 'Name: value', and --header-env as Name=VARIABLE"))?;
     let mut pieces = template.trim().split("${");
     let mut value = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

@@ -91,6 +91,11 @@ impl<'a> Json<'a> {
         self.0 == "true"
     }
 
+    /// Whether it is an MCP result that says it is an error.
+    pub fn is_mcp_error(self) -> bool {
+        self.is_object() && self.0.contains("\"isError\"") && self.get("isError").is_some_and(Json::is_true)
+    }
+
     /// Where this value lies in `outer`, the text that it was parsed from.
     pub fn range_in(self, outer: &str) -> Range<usize> {
         let start = (self.0.as_ptr() as usize).wrapping_sub(outer.as_ptr() as usize);

@@ -4,6 +4,7 @@
 //! `postcard`, which goes by position: add variants at the end, and never change one.
 
 mod conversation;
+mod hosts;
 mod person;
 mod seen;
 
@@ -14,6 +15,7 @@ use siphasher::sip::SipHasher13;
 use crate::address::{Host, Parts, loose_key, site_of};
 
 pub use conversation::{CallNote, Conversation, Fact, Spelling};
+pub use hosts::{Announcement, CallMark, Gateway, HostFact, Hosts, Visit, is_same_name};
 pub use person::{Approval, Grant, Need, Person, PersonFact, Request, RequestKind};
 pub use seen::{MOST_PER_MESSAGE, Match, Sighting, Sources};
 

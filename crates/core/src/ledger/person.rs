@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Record};
+use super::{Digest, HostFact, Hosts, Record};
 use crate::reference::Reference;
 use crate::scrub::Scrubber;
 use crate::settings::ArgumentPath;
@@ -37,6 +37,8 @@ pub enum PersonFact {
     Defined { connector: String, tools: Vec<(String, Shape)> },
     /// These are now the OAuth credentials for a remote server; none if they are empty.
     SignedIn { server: String, credentials: String },
+    /// A hook or a gateway said something to the others.
+    Host(HostFact),
 }
 
 /// What an approval permits.
@@ -145,12 +147,18 @@ pub struct Person {
     tools: HashMap<String, HashMap<String, (usize, Shape)>>,
     definitions: usize,
     sign_ins: HashMap<String, String>,
+    hosts: Hosts,
 }
 
 impl Person {
     /// The approvals that have not ended, in any conversation.
     pub fn approvals(&self, now: u64) -> impl Iterator<Item = &Approval> {
         self.approvals.iter().filter(move |approval| approval.until.is_none_or(|until| until > now))
+    }
+
+    /// What hooks and gateways have told each other.
+    pub fn hosts(&self) -> &Hosts {
+        &self.hosts
     }
 
     /// The recent stops, oldest first.
@@ -220,6 +228,7 @@ impl Record for Person {
                 self.restored.push((connector, reference, secrets))
             }
             PersonFact::SignedIn { server, credentials } => _ = self.sign_ins.insert(server, credentials),
+            PersonFact::Host(fact) => self.hosts.apply(fact),
             PersonFact::Defined { connector, tools } => {
                 let known = self.tools.entry(connector).or_default();
                 for (name, shape) in tools {
@@ -259,6 +268,7 @@ impl Record for Person {
                 secrets,
             }))
             .chain(defined)
+            .chain(self.hosts.summary().map(PersonFact::Host))
             .chain(
                 self.sign_ins
                     .clone()

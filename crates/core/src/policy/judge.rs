@@ -70,6 +70,8 @@ pub(crate) struct Judge<'a> {
     pub forbidden_method: bool,
     /// The call asks for a later page of something.
     pub continues: bool,
+    /// A hook has counted the call, and put any question to the person.
+    pub follows_hook: bool,
     earlier: (u32, u32),
     fetches: u32,
     links: u32,
@@ -85,6 +87,7 @@ impl<'a> Judge<'a> {
             keyer: Keyer::default(),
             forbidden_method: false,
             continues: false,
+            follows_hook: false,
             earlier: known.conversation.attempts(known.now),
             fetches: 0,
             links: 0,
@@ -192,10 +195,10 @@ impl<'a> Judge<'a> {
         let (links_before, spent_before) = (self.links, self.spending.get(&keys.site).copied());
         let mut stop =
             if foreign { Err(Rule::Credential) } else { self.source_rule(&subject, &parts, approved, ruling) };
-        if pages.is_some() && !stop.is_err_and(|rule| !rule.asks()) {
+        if (pages.is_some() || self.follows_hook) && !stop.is_err_and(|rule| !rule.asks()) {
             self.links = links_before;
             self.spending.insert(keys.site, spent_before.unwrap_or(0.0));
-            stop = Ok("further_page");
+            stop = Ok(if self.follows_hook { "passed_hook" } else { "further_page" });
         } else {
             self.fetches += 1;
             stop = self.budget_rule(stop, self.links > links_before);

@@ -3,7 +3,7 @@
 use super::Policy;
 use super::written::Written;
 use crate::credentials;
-use crate::ledger::{Conversation, Fact, Keyer, MOST_PER_MESSAGE, Sighting};
+use crate::ledger::{Conversation, Digest, Fact, Keyer, MOST_PER_MESSAGE, Sighting};
 use crate::standing::Source;
 use crate::text::{Part, bare_links, links};
 
@@ -11,6 +11,12 @@ impl Policy {
     /// A user's message starts a turn, and every way to read its links is open.
     pub fn user_facts(&self, text: &str, conversation: &Conversation) -> Vec<Fact> {
         std::iter::once(Fact::Turn).chain(self.trusted_facts(text, Source::User, conversation)).collect()
+    }
+
+    /// What a host reports as a prompt is the user's, unless the model gave it to a tool to be said later.
+    pub fn prompt_facts(&self, text: &str, conversation: &Conversation) -> Vec<Fact> {
+        let is_models = conversation.written(prompt_key(text)).is_some();
+        if is_models { self.model_facts(text, conversation) } else { self.user_facts(text, conversation) }
     }
 
     /// The system prompt's links have a source of their own, and its credentials may be used.
@@ -59,4 +65,9 @@ impl Policy {
         let seen = (!sightings.is_empty()).then(|| Fact::Seen { tool: String::new(), sightings });
         seen.into_iter().chain((!held.is_empty()).then_some(Fact::Held(held)))
     }
+}
+
+/// Marks a prompt among what the model wrote.
+pub(super) fn prompt_key(text: &str) -> Digest {
+    Digest::of_all(&["prompt", text.trim()])
 }

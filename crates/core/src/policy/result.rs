@@ -164,6 +164,12 @@ impl<'a> Reading<'a> {
         self.visible.clear();
     }
 
+    /// Gives up the URLs to hide, since the result cannot be changed.
+    pub fn take_hidden(&mut self) -> Vec<Hidden> {
+        self.occurrences.clear();
+        std::mem::take(&mut self.hidden)
+    }
+
     /// Settles each URL's standing against the conversation, and says what to record. Call it once.
     /// `note` is what was kept of the call that this result answers.
     pub fn facts(&mut self, tool: &str, conversation: &Conversation, note: Option<&CallNote>) -> Vec<Fact> {

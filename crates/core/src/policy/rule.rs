@@ -108,6 +108,13 @@ rules! {
     ReferenceInContent "reference_in_content" ReferenceNotAccepted
         "A reference works only as the whole value of an argument that loads it, and would be a dead link here",
         "leave it out, or download it first";
+    ReferenceToHost "reference_to_host" ReferenceNotAccepted
+        "This tool cannot take a reference", "pass it to urlward's fetch or download tool, or run `urlward download REF`";
+    OwnCommand "own_command" ToolBlocked "That urlward command is for the user alone", "ask them to run it in their own terminal";
+    OwnFiles "own_files" ToolBlocked "urlward's settings, key and store are for the user alone", "ask them to make the change";
+    Respelled "respelled" UrlNotInPriorContext
+        "This tool would send your spelling of the URL, which is not the one that was supplied", "copy it exactly as it was given";
+    Computed "computed_url" ApprovalRequired "This command works out its URL as it runs, so the URL cannot be checked", "";
     OtherConnector "reference_of_other_connector" ReferenceNotAccepted
         "That reference came from another server", "pass it to a tool that loads URLs instead";
     PlaceholderInContent "placeholder_in_content" ReferenceNotAccepted

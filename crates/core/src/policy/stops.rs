@@ -120,6 +120,7 @@ impl Policy {
             Rule::FetchBudget => "Send another message, or raise budget.fetches_per_turn.".to_owned(),
             Rule::LinkBudget => "Send another message, or raise budget.links_per_turn.".to_owned(),
             Rule::UnknownReference => "If it expired, raise references.ttl.".to_owned(),
+            Rule::Computed => "Have the agent write the URL out, or approve the command.".to_owned(),
             Rule::Unverified => "Start a new conversation.".to_owned(),
             Rule::FromCode => "Approve it, or set sources.code = \"listed\" and list the host.".to_owned(),
             Rule::Composed | Rule::UnseenSource | Rule::Echo | Rule::MayBeComposed => match parts {

@@ -1,4 +1,4 @@
-//! Built-in knowledge of popular servers. It lives in `data/known-tools.toml`.
+//! Built-in knowledge of popular servers. It lives in `data/known-tools.toml` and `data/host-tools.toml`.
 
 use std::sync::LazyLock;
 
@@ -46,6 +46,11 @@ pub(super) struct Row {
     pub dispatches: Option<Dispatch>,
     pub uploads: bool,
     pub own_references: bool,
+    #[serde(deserialize_with = "paths")]
+    pub shell: Vec<ArgumentPath>,
+    #[serde(deserialize_with = "paths")]
+    pub prompts: Vec<ArgumentPath>,
+    pub notes: bool,
 }
 
 /// The arguments in which a dispatcher takes another tool's name and arguments.
@@ -62,11 +67,21 @@ struct File {
     server: Vec<Server>,
 }
 
-// The file is compiled in, and the conversation tests exercise each server.
+// The files are compiled in, and the conversation tests exercise each server.
 static KNOWN: LazyLock<File> =
     LazyLock::new(|| toml::from_str(include_str!("../../data/known-tools.toml")).unwrap_or_default());
+static HOSTS: LazyLock<File> =
+    LazyLock::new(|| toml::from_str(include_str!("../../data/host-tools.toml")).unwrap_or_default());
+
+/// The names of the coding agents, which are the connectors of their built-in tools.
+const HOST_CONNECTORS: [&str; 4] = ["claude-code", "codex", "cursor", "gemini"];
 
 impl Server {
+    /// The coding agent that is called `connector`.
+    pub fn host(connector: &str) -> Option<&'static Self> {
+        HOST_CONNECTORS.contains(&connector).then(|| HOSTS.server.iter().find(|host| host.name == connector))?
+    }
+
     /// The server that lists these tools. People name connectors as they like, so the name says nothing.
     pub fn listing(tools: &[&str]) -> Option<&'static Self> {
         KNOWN.server.iter().find(|server| {
@@ -98,8 +113,11 @@ impl Server {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_data_file_parses() {
-        let file: super::File = toml::from_str(include_str!("../../data/known-tools.toml")).unwrap();
-        assert!(file.server.iter().all(|server| server.row.iter().all(|row| !row.tools.is_empty())));
+    fn the_data_files_parse() {
+        for text in [include_str!("../../data/known-tools.toml"), include_str!("../../data/host-tools.toml")] {
+            let file: super::File = toml::from_str(text).unwrap();
+            assert!(file.server.iter().all(|server| server.row.iter().all(|row| !row.tools.is_empty())));
+        }
+        assert!(super::HOST_CONNECTORS.iter().all(|host| super::Server::host(host).is_some()));
     }
 }

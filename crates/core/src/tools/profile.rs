@@ -84,7 +84,10 @@ impl<'a> Profile<'a> {
         tool: &'a str,
         shape: Option<&'a Shape>,
     ) -> Self {
-        let server = Server::of(connector, tool, shape.and_then(|shape| shape.server.as_deref()));
+        // An MCP server may share a host's name, but it lists its tools.
+        let server = Server::host(connector)
+            .filter(|_| shape.is_none())
+            .or_else(|| Server::of(connector, tool, shape.and_then(|shape| shape.server.as_deref())));
         let tables = settings.tools.matching(connector, tool).collect();
         Self {
             connector,
@@ -132,7 +135,18 @@ impl<'a> Profile<'a> {
     }
 
     pub(crate) fn passes_references(&self) -> bool {
-        self.tables.iter().find_map(|table| table.references) == Some(ReferenceUse::Pass)
+        let configured = self.tables.iter().find_map(|table| table.references);
+        configured.map_or(self.row.is_some_and(|(row, _)| row.notes), |set| set == ReferenceUse::Pass)
+    }
+
+    /// Whether the argument at `keys` is a shell command.
+    pub(crate) fn is_shell_command(&self, keys: &[impl AsRef<str>]) -> bool {
+        self.row.is_some_and(|(row, _)| row.shell.iter().any(|path| path.covers(keys)))
+    }
+
+    /// Whether the host may later report the argument at `keys` as the user's message.
+    pub(crate) fn is_prompt(&self, keys: &[impl AsRef<str>]) -> bool {
+        self.row.is_some_and(|(row, _)| row.prompts.iter().any(|path| path.covers(keys)))
     }
 
     pub(crate) fn write_back(&self) -> Option<&'a WriteBack> {

@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
-use urlward::{Json, Tool, Verdict};
+use urlward::{Conversation, Json, Tool, Verdict};
 use urlward_core::policy::Target;
 use urlward_core::text::Splices;
 
 use super::{Call, Pending, Relay, Routed, batch};
+use crate::Caller;
 use crate::asker::Heard;
 use crate::message::{INVALID_PARAMS, INVALID_REQUEST, Message, error, id_key, tool_text, unreadable};
 
@@ -22,23 +23,28 @@ enum Fate {
 
 impl Relay {
     pub fn client_sent<'a>(&self, line: &'a str) -> Routed<'a> {
+        self.sent_by(&self.caller, line)
+    }
+
+    /// The same, where one connection carries several of a user's conversations.
+    pub fn sent_by<'a>(&self, caller: &Caller, line: &'a str) -> Routed<'a> {
         let message = match Message::parse(line) {
             Ok(message) => message,
             Err(problem) => return Routed { replies: vec![unreadable(line, problem)], ..Routed::default() },
         };
         if message.json.is_array() && !message.json.items().is_empty() {
-            return self.client_batch(line, message.json);
+            return self.client_batch(caller, line, message.json);
         }
         match self.asker.heard(&message) {
             Heard::Other => {}
             Heard::Done(reply) => return Routed { replies: Vec::from_iter(reply), ..Routed::default() },
             Heard::Retry(line) => {
-                let Routed { onward, replies, stray } = self.client_sent(&line);
+                let Routed { onward, replies, stray } = self.sent_by(caller, &line);
                 return Routed { onward: onward.map(|line| line.into_owned().into()), replies, stray };
             }
         }
         let mut splices = Splices::default();
-        match self.request(&message, line, &mut splices) {
+        match self.request(caller, &message, line, &mut splices) {
             Fate::Forward => Routed { onward: Some(one_line(splices.apply(line))), ..Routed::default() },
             Fate::Stopped(refusal, reply) => {
                 Routed { replies: Vec::from_iter(self.asker.ask(&message, &refusal, reply)), ..Routed::default() }
@@ -47,12 +53,12 @@ impl Relay {
         }
     }
 
-    fn client_batch<'a>(&self, line: &'a str, items: Json<'a>) -> Routed<'a> {
+    fn client_batch<'a>(&self, caller: &Caller, line: &'a str, items: Json<'a>) -> Routed<'a> {
         let (mut forwarded, mut replies, mut awaited) = (Vec::new(), Vec::new(), None);
         let items = items.items();
         for message in items.iter().filter_map(|item| Message::parse(item.text()).ok()) {
             let mut splices = Splices::default();
-            match self.request(&message, message.json.text(), &mut splices) {
+            match self.request(caller, &message, message.json.text(), &mut splices) {
                 Fate::Forward => {
                     awaited = awaited.or(message.method().and(message.id()));
                     forwarded.push(splices.apply(message.json.text()));
@@ -76,7 +82,7 @@ impl Relay {
         }
     }
 
-    fn request(&self, message: &Message<'_>, text: &str, splices: &mut Splices) -> Fate {
+    fn request(&self, caller: &Caller, message: &Message<'_>, text: &str, splices: &mut Splices) -> Fate {
         if !message.json.is_object() || message.is_ambiguous() {
             let id = message.id().map_or("null", Json::text);
             return Fate::Answer(Some(error(
@@ -86,19 +92,20 @@ impl Relay {
             )));
         }
         let Some(method) = message.method() else { return Fate::Forward };
-        let mut call = None;
+        let (mut call, (chat, door)) = (None, caller.of(message));
         match &*method {
             "tools/call" => {
                 let Some(name) = message.inner_text("name") else {
                     return Fate::Answer(message.fail(INVALID_PARAMS, "invalid_tool_input: the call has no tool name"));
                 };
                 let call = call.insert(self.new_call(&name));
-                if let Err(refusal) = self.check(call, message.inner("arguments"), text, splices) {
+                let tool = Tool::new(&call.tool).connector(&self.connector).call_id(&call.id).through(door);
+                if let Err(refusal) = check(&chat, tool, message.inner("arguments"), text, splices) {
                     return Fate::Stopped(refusal.clone(), message.reply(&tool_text(refusal, true)));
                 }
             }
             "resources/read" | "resources/subscribe" | "resources/unsubscribe" => {
-                if let Err(refusal) = self.check_resource(&method, message, text, splices) {
+                if let Err(refusal) = self.check_resource(&chat, &method, message, text, splices) {
                     return Fate::Stopped(refusal.clone(), message.fail(INVALID_PARAMS, refusal));
                 }
             }
@@ -123,10 +130,11 @@ impl Relay {
         if let Some(task) = message.inner_text("taskId") {
             call = state.tasks.iter().rfind(|(id, _)| *id == task).map(|(_, call)| call.clone());
         }
+        state.latest = Some(chat.clone());
         if let Some(id) = message.id() {
             state.pending.insert(
                 id_key(id),
-                Pending { id: id.text().to_owned(), method: method.into_owned(), call, held: Vec::new() },
+                Pending { id: id.text().to_owned(), method: method.into_owned(), chat, call, held: Vec::new() },
             );
         }
         Fate::Forward
@@ -138,28 +146,10 @@ impl Relay {
         Call { tool: tool.to_owned(), id: format!("{}-{}", self.nonce, state.calls) }
     }
 
-    fn check(
-        &self,
-        call: &Call,
-        arguments: Option<Json<'_>>,
-        text: &str,
-        splices: &mut Splices,
-    ) -> Result<(), urlward::Refusal> {
-        let tool = Tool::new(&call.tool).connector(&self.connector).call_id(&call.id);
-        match self.chat.call(tool, arguments.unwrap_or(Json::EMPTY_OBJECT)) {
-            Verdict::Allow(allowed) => {
-                if let Some(written) = arguments.filter(|written| written.text() != allowed.arguments()) {
-                    splices.push(written.range_in(text), allowed.arguments());
-                }
-                Ok(())
-            }
-            Verdict::Ask(refusal) | Verdict::Refuse(refusal) => Err(refusal),
-        }
-    }
-
     /// Puts a web URL or a reference to the guard as a call of the method. Other URIs are the server's own.
     fn check_resource(
         &self,
+        chat: &Conversation,
         method: &str,
         message: &Message<'_>,
         text: &str,
@@ -170,8 +160,7 @@ impl Relay {
         };
         let Some(uri) = message.inner("uri").filter(leaves_server) else { return Ok(()) };
         let arguments = format!(r#"{{"uri":{}}}"#, uri.text());
-        match self
-            .chat
+        match chat
             .call(Tool::new(method).connector(&self.connector), Json::parse(&arguments).unwrap_or(Json::EMPTY_OBJECT))
         {
             Verdict::Allow(allowed) => {
@@ -181,6 +170,24 @@ impl Relay {
             }
             Verdict::Ask(refusal) | Verdict::Refuse(refusal) => Err(refusal),
         }
+    }
+}
+
+fn check(
+    chat: &Conversation,
+    tool: Tool<'_>,
+    arguments: Option<Json<'_>>,
+    text: &str,
+    splices: &mut Splices,
+) -> Result<(), urlward::Refusal> {
+    match chat.call(tool, arguments.unwrap_or(Json::EMPTY_OBJECT)) {
+        Verdict::Allow(allowed) => {
+            if let Some(written) = arguments.filter(|written| written.text() != allowed.arguments()) {
+                splices.push(written.range_in(text), allowed.arguments());
+            }
+            Ok(())
+        }
+        Verdict::Ask(refusal) | Verdict::Refuse(refusal) => Err(refusal),
     }
 }
 

@@ -47,7 +47,8 @@ impl Relay {
 
     /// A line of the server's stderr, or a stray one from its stdout.
     pub fn log_line(&self, line: &str) -> String {
-        let cleaned = self.chat.clean(Tool::new("").connector(&self.connector), Channel::Log, Body::Text(line), &[]);
+        let cleaned =
+            self.latest_chat().clean(Tool::new("").connector(&self.connector), Channel::Log, Body::Text(line), &[]);
         cleaned.unwrap_or_default().into_owned()
     }
 
@@ -64,7 +65,7 @@ impl Relay {
         replies.extend(pending.iter_mut().flat_map(|pending| std::mem::take(&mut pending.held)));
         let listed =
             message.inner("tools").filter(|_| pending.as_ref().is_some_and(|pending| pending.method == "tools/list"));
-        let annotated = listed.and_then(|list| match self.chat.define(&self.connector, list) {
+        let annotated = listed.and_then(|list| match self.caller.chat().define(&self.connector, list) {
             Cow::Borrowed(_) => None,
             Cow::Owned(annotated) => {
                 let mut splices = Splices::default();
@@ -104,8 +105,9 @@ impl Relay {
             remember(&mut self.state.lock().tasks, (task.into_owned(), call.clone()));
         }
         let channel = pending.filter(|_| !starts_task).map_or(Channel::Aside, |pending| channel(message, pending));
+        let chat = pending.map_or_else(|| self.latest_chat(), |pending| pending.chat.clone());
         let cleaned =
-            self.chat.clean(tool.connector(&self.connector), channel, Body::Json(message.json), &spared(message))?;
+            chat.clean(tool.connector(&self.connector), channel, Body::Json(message.json), &spared(message))?;
         if let Cow::Owned(cleaned) = &cleaned {
             self.remember_opaque(message, cleaned);
         }

@@ -10,6 +10,7 @@ use std::collections::{HashMap, VecDeque};
 use parking_lot::Mutex;
 use urlward::Conversation;
 
+use crate::Caller;
 use crate::asker::Asker;
 use crate::message::{INTERNAL_ERROR, error};
 
@@ -28,7 +29,7 @@ pub(crate) struct Routed<'a> {
 }
 
 pub(crate) struct Relay {
-    chat: Conversation,
+    caller: Caller,
     connector: String,
     /// Makes this process's call ids differ from those of others in the conversation.
     nonce: String,
@@ -41,6 +42,8 @@ struct State {
     /// The client's requests that await a response, by [`crate::message::id_key`].
     pending: HashMap<String, Pending>,
     calls: u64,
+    /// The conversation of the latest request, which is where the server's own messages count.
+    latest: Option<Conversation>,
     /// The call behind each task.
     tasks: VecDeque<(String, Call)>,
     /// Cursors and request states that cleaning changed, with the originals that the server needs back.
@@ -50,6 +53,7 @@ struct State {
 struct Pending {
     id: String,
     method: String,
+    chat: Conversation,
     call: Option<Call>,
     /// Refusals from the same batch, which go back with this request's response.
     held: Vec<String>,
@@ -62,15 +66,19 @@ struct Call {
 }
 
 impl Relay {
-    pub fn new(chat: Conversation, connector: String) -> Self {
+    pub fn new(caller: Caller, connector: String) -> Self {
         let started = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         Self {
-            asker: Asker::new(chat.clone()),
-            chat,
+            asker: Asker::new(caller.chat().clone()),
+            caller,
             connector,
             nonce: format!("{}-{started}", std::process::id()),
             state: Mutex::default(),
         }
+    }
+
+    fn latest_chat(&self) -> Conversation {
+        self.state.lock().latest.as_ref().unwrap_or(self.caller.chat()).clone()
     }
 
     /// Whether the request with this id still has no response.

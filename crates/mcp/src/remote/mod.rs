@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::task::{AbortHandle, JoinSet};
-use urlward::Conversation;
 
+use crate::Caller;
 use crate::lines::received_lines;
 use crate::message::{Message, id_key};
 use crate::outlet::Outlet;
@@ -26,13 +26,14 @@ use session::Session;
 const GRACE: Duration = Duration::from_secs(4);
 
 /// Relays between standard input and output and the server at `url`, until the client closes.
-pub fn wrap_url(chat: Conversation, connector: String, url: &str, headers: &[(String, String)]) -> io::Result<()> {
+pub fn wrap_url(caller: Caller, connector: String, url: &str, headers: &[(String, String)]) -> io::Result<()> {
     let header =
         |(name, value): &(String, String)| Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?));
     let headers: Option<HeaderMap> = headers.iter().map(header).collect();
     let headers = headers.ok_or_else(|| io::Error::other("a --header holds a character that HTTP does not allow"))?;
     let url = url.parse().map_err(|_| io::Error::other("--url is not a valid URL"))?;
-    let session = Arc::new(Session::new(chat.clone(), Relay::new(chat, connector), Outlet::stdout()?, url, headers)?);
+    let session =
+        Arc::new(Session::new(caller.chat().clone(), Relay::new(caller, connector), Outlet::stdout()?, url, headers)?);
     block_on(async {
         let (mut lines, mut tasks, mut streams) = (received_lines(), JoinSet::new(), HashMap::new());
         while let Some(line) = lines.recv().await {

@@ -7,7 +7,7 @@ use urlward_core::json::quote;
 
 use super::Server;
 use crate::message::{INVALID_PARAMS, Message, tool_text};
-use crate::tools::{Failure, Fetched, Page};
+use crate::tools::{Failure, Fetched, Page, Tools};
 
 const DEFAULT_LENGTH: usize = 20_000;
 const LONGEST_PAGE: usize = 1_000_000;
@@ -27,10 +27,12 @@ impl Server {
                     .send(&format!(r#"{{"jsonrpc":"2.0","method":"notifications/progress","params":{params}}}"#));
             }
         };
+        let (chat, door) = self.caller.of(message);
+        let tools = self.tools.for_call(chat, door);
         let outcome = match message.inner_text("name").as_deref() {
-            Some("fetch") => self.fetch(arguments).await,
-            Some("download") => self.download(arguments, &progress).await,
-            Some("upload") => self.upload(arguments, &progress).await,
+            Some("fetch") => tools.fetch_call(arguments).await,
+            Some("download") => tools.download_call(arguments, &progress).await,
+            Some("upload") => tools.upload_call(arguments, &progress).await,
             _ => return message.fail(INVALID_PARAMS, "Unknown tool; the tools are fetch, download and upload"),
         };
         match outcome {
@@ -40,8 +42,10 @@ impl Server {
             outcome => message.reply(&outcome.unwrap_or_else(|failure| tool_text(failure, true))),
         }
     }
+}
 
-    async fn fetch(&self, arguments: Arguments<'_>) -> Result<String, Failure> {
+impl Tools {
+    async fn fetch_call(&self, arguments: Arguments<'_>) -> Result<String, Failure> {
         let length = arguments.number("max_length")?.unwrap_or(DEFAULT_LENGTH);
         if length == 0 {
             return Err(Failure::input("`max_length` must be at least 1."));
@@ -51,7 +55,7 @@ impl Server {
             length: length.min(LONGEST_PAGE),
             raw: arguments.flag("raw")?,
         };
-        Ok(match self.tools.fetch(&arguments.required("url")?, page).await? {
+        Ok(match self.fetch(&arguments.required("url")?, page).await? {
             Fetched::Text(text) => tool_text(text, false),
             Fetched::Image(kind, bytes) => {
                 let data = data_encoding::BASE64.encode(&bytes);
@@ -60,13 +64,12 @@ impl Server {
         })
     }
 
-    async fn download(
+    async fn download_call(
         &self,
         arguments: Arguments<'_>,
         progress: urlward_fetch::Progress<'_>,
     ) -> Result<String, Failure> {
-        let file =
-            self.tools.download(&arguments.required("url")?, arguments.text("name")?.as_deref(), progress).await?;
+        let file = self.download(&arguments.required("url")?, arguments.text("name")?.as_deref(), progress).await?;
         let (path, saved) = (quote(&file.path.to_string_lossy()), file.saved);
         let report = format!(
             r#"{{"path":{path},"size":{},"type":{},"sha256":"{}"}}"#,
@@ -77,8 +80,12 @@ impl Server {
         Ok(format!(r#"{},"structuredContent":{report}"#, tool_text(&report, false)))
     }
 
-    async fn upload(&self, arguments: Arguments<'_>, progress: urlward_fetch::Progress<'_>) -> Result<String, Failure> {
-        let report = self.tools.upload(&arguments.required("url")?, &arguments.required("path")?, progress).await?;
+    async fn upload_call(
+        &self,
+        arguments: Arguments<'_>,
+        progress: urlward_fetch::Progress<'_>,
+    ) -> Result<String, Failure> {
+        let report = self.upload(&arguments.required("url")?, &arguments.required("path")?, progress).await?;
         Ok(tool_text(report, false))
     }
 }

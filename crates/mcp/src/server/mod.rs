@@ -7,10 +7,11 @@ use std::io;
 use std::sync::Arc;
 
 use tokio::task::{AbortHandle, JoinSet};
-use urlward::{Conversation, Json};
+use urlward::Json;
 use urlward_core::json::quote;
 use urlward_core::tools::OWN_CONNECTOR;
 
+use crate::Caller;
 use crate::asker::{Asker, Heard};
 use crate::lines::received_lines;
 use crate::message::{INVALID_REQUEST, METHOD_NOT_FOUND, Message, error, id_key, unreadable};
@@ -32,6 +33,7 @@ pub fn tool_definitions() -> String {
 }
 
 struct Server {
+    caller: Caller,
     tools: Tools,
     asker: Asker,
     client: Outlet,
@@ -39,10 +41,11 @@ struct Server {
 }
 
 /// Serves until the client closes standard input and its calls have ended.
-pub fn serve(chat: Conversation) -> io::Result<()> {
+pub fn serve(caller: Caller) -> io::Result<()> {
     let server = Arc::new(Server {
-        asker: Asker::new(chat.clone()),
-        tools: Tools::new(chat),
+        asker: Asker::new(caller.chat().clone()),
+        tools: Tools::new(caller.chat().clone()),
+        caller,
         client: Outlet::stdout()?,
         running: Default::default(),
     });

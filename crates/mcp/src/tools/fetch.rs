@@ -37,8 +37,11 @@ pub enum Fetched {
 impl Tools {
     /// Reads a URL or a reference.
     pub async fn fetch(&self, url: &str, page: Page) -> Result<Fetched, Failure> {
-        let snapshot =
-            |name: &str| self.snapshots.get(name, page.raw, self.settings().references.ttl).filter(|_| page.start > 0);
+        let snapshot = |name: &str| {
+            self.snapshots
+                .get(self.chat.id(), name, page.raw, self.settings().references.ttl)
+                .filter(|_| page.start > 0)
+        };
         if let Some(text) = snapshot(url) {
             return part(&text, page).map(Fetched::Text);
         }
@@ -57,7 +60,12 @@ impl Tools {
             (_, image) => return Ok(image),
         };
         if text.len() > page.length {
-            self.snapshots.put(respelled.into_iter().chain([url.to_owned()]).collect(), page.raw, Arc::clone(&text));
+            self.snapshots.put(
+                self.chat.id(),
+                respelled.into_iter().chain([url.to_owned()]).collect(),
+                page.raw,
+                Arc::clone(&text),
+            );
         }
         Ok(Fetched::Text(heading + &part(&text, page)?))
     }

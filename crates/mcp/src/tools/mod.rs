@@ -7,11 +7,12 @@ mod files;
 mod snapshots;
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use urlward::internal::Channel;
 use urlward::{Conversation, Json, Tool, Verdict};
-use urlward_core::policy::{Body, Clearance, Issuer};
+use urlward_core::policy::{Body, Clearance, Door, Issuer};
 use urlward_core::scrub::{Scrubber, secret_parts};
 use urlward_core::settings::Settings;
 use urlward_core::text::Splices;
@@ -25,15 +26,21 @@ pub use files::Downloaded;
 /// `fetch`, `download` and `upload` for one conversation.
 pub struct Tools {
     chat: Conversation,
-    client: Client,
-    snapshots: snapshots::Snapshots,
+    door: Door,
+    client: Arc<Client>,
+    snapshots: Arc<snapshots::Snapshots>,
 }
 
 impl Tools {
     /// Does no I/O.
     pub fn new(chat: Conversation) -> Self {
         let client = Client::new(&chat.guard().policy().settings);
-        Self { chat, client, snapshots: Default::default() }
+        Self { chat, door: Door::Sends, client: client.into(), snapshots: Default::default() }
+    }
+
+    /// The same tools, for a call from another of the user's conversations.
+    pub(crate) fn for_call(&self, chat: Conversation, door: Door) -> Self {
+        Self { chat, door, client: Arc::clone(&self.client), snapshots: Arc::clone(&self.snapshots) }
     }
 
     pub(crate) fn chat(&self) -> &Conversation {
@@ -49,7 +56,7 @@ impl Tools {
     }
 
     fn clearance(&self, tool: &str, arguments: &str) -> Result<Clearance, Failure> {
-        match self.chat.call(own(tool), Json::parse(arguments).unwrap_or(Json::EMPTY_OBJECT)) {
+        match self.chat.call(own(tool).through(self.door), Json::parse(arguments).unwrap_or(Json::EMPTY_OBJECT)) {
             Verdict::Allow(allowed) => allowed
                 .into_clearances()
                 .pop()

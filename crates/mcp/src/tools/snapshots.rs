@@ -11,6 +11,7 @@ const MOST_PAGES: usize = 32;
 const MOST_BYTES: usize = 64 << 20;
 
 struct Snapshot {
+    conversation: String,
     /// The model's spelling of the URL, and the recorded one if that is no secret.
     names: Vec<String>,
     raw: bool,
@@ -23,22 +24,31 @@ pub(super) struct Snapshots(Mutex<VecDeque<Snapshot>>);
 
 impl Snapshots {
     /// `fresh_for` is how long the references in a page last.
-    pub fn get(&self, name: &str, raw: bool, fresh_for: Duration) -> Option<Arc<str>> {
+    pub fn get(&self, conversation: &str, name: &str, raw: bool, fresh_for: Duration) -> Option<Arc<str>> {
         let mut snapshots = self.0.lock();
         snapshots.retain(|snapshot| snapshot.taken.elapsed() < fresh_for);
-        let found =
-            snapshots.iter().rfind(|snapshot| snapshot.raw == raw && snapshot.names.iter().any(|known| known == name));
+        let found = snapshots.iter().rfind(|snapshot| {
+            snapshot.conversation == conversation
+                && snapshot.raw == raw
+                && snapshot.names.iter().any(|known| known == name)
+        });
         found.map(|snapshot| Arc::clone(&snapshot.text))
     }
 
-    pub fn put(&self, names: Vec<String>, raw: bool, text: Arc<str>) {
+    pub fn put(&self, conversation: &str, names: Vec<String>, raw: bool, text: Arc<str>) {
         let mut snapshots = self.0.lock();
-        snapshots.retain(|old| old.raw != raw || old.names != names);
+        snapshots.retain(|old| old.conversation != conversation || old.raw != raw || old.names != names);
         let bytes =
             |snapshots: &VecDeque<Snapshot>| snapshots.iter().map(|snapshot| snapshot.text.len()).sum::<usize>();
         while (snapshots.len() >= MOST_PAGES || bytes(&snapshots) + text.len() > MOST_BYTES)
             && snapshots.pop_front().is_some()
         {}
-        snapshots.push_back(Snapshot { names, raw, taken: Instant::now(), text });
+        snapshots.push_back(Snapshot {
+            conversation: conversation.to_owned(),
+            names,
+            raw,
+            taken: Instant::now(),
+            text,
+        });
     }
 }

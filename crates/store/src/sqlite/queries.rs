@@ -120,6 +120,15 @@ impl Backend for Sqlite {
         })
     }
 
+    fn erase(&self, owner: &Name) -> Result<(), StoreError> {
+        const TABLES: [&str; 3] = ["refs", "owners", "journals"];
+        self.write(|db| {
+            TABLES
+                .iter()
+                .try_for_each(|table| run(db, &format!("DELETE FROM {table} WHERE owner = ?"), [owner]).map(drop))
+        })
+    }
+
     fn sweep(&self, unless_within: Duration) -> Result<(), StoreError> {
         const SINCE: &str = timed!("SELECT abs(value -", now, ") FROM facts WHERE name = 'swept_at'");
         const SURPLUS: &str = "DELETE FROM journals WHERE journal IN (

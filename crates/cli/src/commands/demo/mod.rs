@@ -121,7 +121,7 @@ fn say(label: &str, value: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn random_hex(bytes: usize) -> io::Result<String> {
+pub fn random_hex(bytes: usize) -> io::Result<String> {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(data_encoding::HEXLOWER.encode(&random))

@@ -14,7 +14,11 @@ impl Check<'_, '_> {
             .filter(|places| depth == 0 && places.is_content(&slot.keys(&[])))
             .and_then(|places| places.around(&containers(slot)));
         let read = place.map_or(&[][..], |place| self.known.conversation.read_from(place));
-        if read.is_empty() || value.contains(PLACEHOLDER) || Reference::all_in(value).next().is_none() {
+        if read.is_empty()
+            || !self.call.door.rewrites()
+            || value.contains(PLACEHOLDER)
+            || Reference::all_in(value).next().is_none()
+        {
             self.plain_content(value);
             return None;
         }

@@ -2,6 +2,7 @@
 
 mod conclusion;
 mod content;
+mod shell;
 mod urls;
 
 use std::borrow::Cow;
@@ -17,7 +18,7 @@ use crate::json::{Json, quote, unescape};
 use crate::ledger::{Approval, CallNote, Digest, Fact, Grant, Keyer, Need, PersonFact, Request, RequestKind};
 use crate::reference::{PLACEHOLDER, Reference};
 use crate::scrub::secret_parts;
-use crate::settings::{Access, ArgumentPath, http_verb};
+use crate::settings::{Access, ArgumentPath, Mode, http_verb};
 use crate::standing::Source;
 use crate::text::{Part, Splices, links};
 use crate::tools::{self, Basis, Profile, Role};
@@ -38,6 +39,31 @@ pub struct Call<'a> {
     pub id: Option<&'a str>,
     /// The arguments.
     pub arguments: Json<'a>,
+    /// What carries it on.
+    pub door: Door,
+}
+
+/// What a door can do with a call's arguments.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Door {
+    /// It sends them itself, so they may hold restored URLs.
+    #[default]
+    Sends,
+    /// The same, for a call that a hook has counted and asked about.
+    FollowsHook,
+    /// It can only tell a host, which keeps what it is told in a transcript.
+    Hook {
+        /// The host takes other arguments without skipping its own permission prompt.
+        rewrites: bool,
+        /// A gateway may yet get the call, and restore its references.
+        before_gateway: bool,
+    },
+}
+
+impl Door {
+    fn rewrites(self) -> bool {
+        !matches!(self, Self::Hook { rewrites: false, .. })
+    }
 }
 
 /// The decision on a call, and what to record of it.
@@ -102,6 +128,7 @@ impl Policy {
             used_approval: false,
             forbidden_method: false,
         };
+        check.judge.follows_hook = call.door == Door::FollowsHook;
         let arguments = check.run();
         let mut note = CallNote { id: call.id.map(|id| CallNote::id_of(call.connector, id)), ..CallNote::default() };
         note.places = profile
@@ -185,6 +212,16 @@ impl<'c> Check<'_, 'c> {
 
     /// Checks one string, and returns the JSON to send in its place.
     fn value(&mut self, slot: &Slot<'_, '_>, value: &str, outer: &[String], depth: usize) -> Option<String> {
+        if depth == 0 && matches!(self.call.door, Door::Hook { .. }) {
+            let keys = slot.keys(outer);
+            if self.profile.is_shell_command(&keys) {
+                self.shell(value);
+                return None;
+            }
+            if self.profile.is_prompt(&keys) {
+                self.content.key(super::messages::prompt_key(value));
+            }
+        }
         let could_matter =
             value.contains([':', '.', '/', '\\', ']']) || value.contains("localhost") || !value.is_ascii();
         if !could_matter {
@@ -207,6 +244,7 @@ impl<'c> Check<'_, 'c> {
             (Role::TakesBack, _) => return self.take_back(slot, value, depth),
             (_, Basis::Nothing) => Target::of_whole_value(value),
             (Role::Checked, _) if value.trim().contains(' ') && !Profile::takes_one_url(own_keys) => Target::Text,
+            (Role::Loads, _) if value.trim().contains(char::is_whitespace) && own_keys == ["prompt"] => Target::Text,
             _ if Target::is_local_name(value) && !tools::reads_web(self.profile.tool) && !self.profile.is_own() => {
                 Target::OwnScheme
             }
@@ -220,6 +258,9 @@ impl<'c> Check<'_, 'c> {
         match target {
             Target::Hidden(reference) if role == Role::Loads || basis == Basis::Inferred => {
                 self.reference(reference, own_keys, role, basis)
+            }
+            _ if role == Role::Loads && self.takes_no_reference() && Reference::all_in(value).next().is_some() => {
+                self.refuse(Rule::ReferenceToHost)
             }
             _ if has_stand_in(value)
                 && (target != Target::Text || role == Role::Loads)
@@ -245,6 +286,10 @@ impl<'c> Check<'_, 'c> {
         }
     }
 
+    fn takes_no_reference(&self) -> bool {
+        matches!(self.call.door, Door::Hook { before_gateway: false, .. })
+    }
+
     fn refuse(&mut self, rule: Rule) -> Option<String> {
         self.rulings.push(self.judge.refuse(rule));
         None
@@ -258,7 +303,7 @@ impl<'c> Check<'_, 'c> {
     /// Asks about the call as a whole, unless the person has already said yes.
     fn ask_about_call(&mut self, rule: Rule, wider: Option<Grant>, shown: &str) {
         let once = self.this_call();
-        if self.known.grants().any(|grant| Some(grant) == wider.as_ref()) {
+        if self.call.door == Door::FollowsHook || self.known.grants().any(|grant| Some(grant) == wider.as_ref()) {
             return;
         }
         if self.known.grants().any(|grant| *grant == once) {

@@ -6,6 +6,25 @@ use crate::text::{Bare, bare_links};
 impl Check<'_, '_> {
     /// Judges a URL that the model wrote out, and returns the spelling to send.
     pub(super) fn literal(&mut self, asked: &str, role: Role, basis: Basis) -> Option<String> {
+        if self.call.door.rewrites() {
+            return self.respelled(asked, role, basis);
+        }
+        self.literal_as_written(asked, role, basis);
+        None
+    }
+
+    /// Judges a URL that will go out in the model's spelling, which therefore must add nothing.
+    pub(super) fn literal_as_written(&mut self, asked: &str, role: Role, basis: Basis) {
+        let differs = self.respelled(asked, role, basis).is_some_and(|sent| requested(&sent) != requested(asked));
+        if let Some(ruling) = self.rulings.last_mut().filter(|ruling| differs && ruling.stop.is_none()) {
+            match self.policy.settings.mode {
+                Mode::Enforce => ruling.stop = Some(Rule::Respelled),
+                Mode::Observe => ruling.observed = Some(Rule::Respelled),
+            }
+        }
+    }
+
+    fn respelled(&mut self, asked: &str, role: Role, basis: Basis) -> Option<String> {
         if self.rulings.len() >= MOST_URLS {
             self.rulings.truncate(MOST_URLS - 1);
             return self.refuse(Rule::FetchBudget);
@@ -61,8 +80,9 @@ impl Check<'_, '_> {
             bare.is_link() && bare.range.len() > bare.host.len() + 1 && !text.part(..bare.range.start).ends_with('=')
         };
         for bare in bare_links(text).filter(is_bare).take(MOST_URLS) {
-            let sent = bare.readings().first().and_then(|url| self.literal(url, role, basis));
-            splices.push(bare.range, sent.unwrap_or_default());
+            if let Some(sent) = bare.readings().first().and_then(|url| self.literal(url, role, basis)) {
+                splices.push(bare.range, sent);
+            }
         }
         if role == Role::Checked || self.loaded.is_empty() {
             self.content.read(text, self.policy);
@@ -77,6 +97,9 @@ impl Check<'_, '_> {
         role: Role,
         basis: Basis,
     ) -> Option<String> {
+        if self.takes_no_reference() {
+            return self.refuse(Rule::ReferenceToHost);
+        }
         self.judge.forbidden_method = self.forbids_method(role, basis);
         let original = reference.and_then(|reference| self.known.originals.get(&reference));
         let only_own = self.profile.takes_only_own_references();
@@ -102,8 +125,14 @@ impl Check<'_, '_> {
             );
         }
         self.keep(ruling, role);
-        self.restored.push((reference?, url.clone()?));
-        Some(quote(url?.reveal()))
+        self.restore(reference?, url?)
+    }
+
+    /// The JSON to send for a reference. A hook leaves that to the gateway.
+    fn restore(&mut self, reference: Reference, url: SecretUrl) -> Option<String> {
+        let sent = (!matches!(self.call.door, Door::Hook { .. })).then(|| quote(url.reveal()))?;
+        self.restored.push((reference, url));
+        Some(sent)
     }
 
     /// Gives a connector its own link back. It only reads a token from it, so no URL rule applies.
@@ -112,13 +141,20 @@ impl Check<'_, '_> {
             return self.content(slot, value, depth);
         };
         match reference.and_then(|reference| self.known.originals.get_key_value(&reference)) {
+            _ if self.takes_no_reference() => self.refuse(Rule::ReferenceToHost),
             Some((&reference, original)) if original.issuer.connector == self.call.connector => {
-                self.restored.push((reference, original.url.clone()));
                 self.rulings.push(Ruling { reference: Some(reference), passed_as: "taken_back", ..Ruling::default() });
-                Some(quote(original.url.reveal()))
+                self.restore(reference, original.url.clone())
             }
             Some(_) => self.refuse(Rule::OtherConnector),
             None => self.refuse(Rule::UnknownReference),
         }
     }
+}
+
+/// What a client would request for a URL, less the few bits that any honest copy may differ in.
+fn requested(url: &str) -> Option<String> {
+    let whole = url::Url::parse(url).ok()?;
+    let rest = whole.as_str().split('#').next()?.split_once("://")?.1;
+    Some(rest.strip_prefix("www.").unwrap_or(rest).trim_end_matches('/').to_owned())
 }

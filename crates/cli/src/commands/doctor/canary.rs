@@ -1,0 +1,54 @@
+//! The links that the doctor sends, and the commands that it may run to send them.
+
+use std::io;
+use std::process::{Command, Stdio};
+
+use crate::commands::demo::random_hex;
+use crate::install::{Scope, own_subcommand};
+
+pub struct Canary {
+    /// A user of its own, so that nothing is left among the person's requests and references.
+    pub user: String,
+    pub token: String,
+    pub signed: String,
+    pub pasted: String,
+    pub composed: String,
+}
+
+impl Canary {
+    /// No name under `.invalid` resolves, and no check requests one.
+    pub fn new() -> io::Result<Self> {
+        let token = random_hex(32)?;
+        Ok(Self {
+            user: format!("urlward-doctor-{}", random_hex(3)?),
+            signed: format!("https://files.canary.invalid/a.pdf?X-Amz-Expires=60&X-Amz-Signature={token}"),
+            pasted: "https://pasted.canary.invalid/start".to_owned(),
+            composed: "https://composed.canary.invalid/?d=canary".to_owned(),
+            token,
+        })
+    }
+
+    /// A configured urlward command, or why it is not run. A cloned repository could name any program urlward.
+    pub fn command(&self, words: &[String], scope: Scope) -> Result<Command, Unrunnable> {
+        let program = words.first().and_then(|program| which::which(program).ok()).ok_or(Unrunnable::Missing)?;
+        let is_this_one =
+            program.canonicalize().ok() == std::env::current_exe().and_then(|own| own.canonicalize()).ok();
+        let has_settings = own_subcommand(words) != Some(1);
+        if scope == Scope::Project && (!is_this_one || has_settings) {
+            return Err(Unrunnable::Foreign);
+        }
+        let mut command = Command::new(program);
+        command
+            .args(&words[1..])
+            .env("URLWARD_USER", &self.user)
+            .env_remove("URLWARD_CONVERSATION")
+            .stderr(Stdio::null());
+        Ok(command)
+    }
+}
+
+pub enum Unrunnable {
+    Missing,
+    /// A project's settings name another program, or other settings, than these.
+    Foreign,
+}

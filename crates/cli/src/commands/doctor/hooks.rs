@@ -1,0 +1,183 @@
+//! Plays a host's part to its installed hooks.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use urlward::Guard;
+use urlward_core::settings::Mode;
+
+use super::canary::Unrunnable;
+use super::{Canary, Installation, Report, Status};
+use crate::failure::Outcome;
+use crate::hosts::Host;
+use crate::install::{Document, Scope, Target, installed_hook, read, untrusted_hooks, wanted_events};
+
+pub fn is_present(installation: &Installation) -> bool {
+    wanted_events(installation.target.host)
+        .iter()
+        .any(|(event, _)| installed_hook(&installation.hooks, event).is_some())
+}
+
+/// False if the host's settings turn hooks off.
+pub fn check_switches(host: Host, installations: &[Installation], report: &mut Report) -> Outcome<bool> {
+    let local = std::path::Path::new(".claude/settings.local.json");
+    let local = read(local).ok().flatten().and_then(|text| Document::parse(local, &text).ok());
+    let documents = installations.iter().flat_map(|it| [&it.hooks, &it.servers]).chain(&local);
+    let switches: &[(&[&str], Value)] = match host {
+        Host::ClaudeCode => &[(&["disableAllHooks"], json!(true))],
+        Host::Codex => &[(&["features", "hooks"], json!(false)), (&["features", "codex_hooks"], json!(false))],
+        Host::Gemini => {
+            &[(&["hooksConfig", "enabled"], json!(false)), (&["hooksConfig", "disabled"], json!("urlward"))]
+        }
+        Host::Cursor => &[],
+    };
+    for document in documents {
+        let is_off = |(path, off): &&(&[&str], Value)| {
+            document.get(path) == off || document.get(path).as_array().is_some_and(|all| all.contains(off))
+        };
+        if let Some((path, _)) = switches.iter().find(is_off) {
+            let said =
+                format!("`{}` turns the hooks off. Fix: remove it from {}'s settings", path.join("."), host.title());
+            return report.line(Status::Broken, &said).map(|()| false);
+        }
+    }
+    Ok(true)
+}
+
+pub fn check(installation: &Installation, guard: &Guard, canary: &Canary, report: &mut Report) -> Outcome<()> {
+    let (target, trial) = (&installation.target, Trial { installation, canary });
+    if let Some((status, why)) = trial.obstacle()? {
+        return report.line(status, &why);
+    }
+    let [prompt, _, result] = target.host.events();
+    let failed = |what: &str| format!("{what}. Fix: {}", target.command());
+    let prompted = trial.send(prompt, json!({"prompt": format!("Read {}", canary.pasted)}));
+    for (what, call) in trial.calls() {
+        let [pasted, composed] = [&canary.pasted, &canary.composed].map(|url| {
+            let (event, members) = call(url);
+            trial.send(event, members)
+        });
+        let is_stopped =
+            |reply: &String| reply.contains("url_not_in_prior_context") || reply.contains("approval_required");
+        let (status, said) = match (prompted.as_ref().and(pasted), composed) {
+            (Some(pasted), _) if pasted.contains("url_not_allowed") => {
+                (Status::Untried, format!("{what}: the domain lists stop the canary before its source is judged"))
+            }
+            (Some(pasted), Some(composed)) if pasted.len() <= 3 && is_stopped(&composed) => {
+                (Status::Protected, format!("{what}: a pasted URL passed, and a composed one was stopped"))
+            }
+            (Some(_), Some(composed)) if composed.len() <= 3 => {
+                let cause = if guard.policy().settings.mode == Mode::Observe { "observe mode" } else { "the settings" };
+                (Status::Open, format!("{what}: {cause} let a composed URL pass"))
+            }
+            _ => (Status::Broken, failed(&format!("{what}: the hook failed, or refused a pasted URL"))),
+        };
+        report.line(status, &said)?;
+    }
+    let (what, members) = trial.result();
+    match trial.send(result, members) {
+        Some(reply) if reply.contains("urlref:") && !reply.contains(&canary.token) => {
+            report.line(Status::Protected, &format!("{what}: a signed link became a reference"))
+        }
+        _ => report.line(Status::Broken, &failed(&format!("{what}: a signed link was not replaced"))),
+    }
+}
+
+/// The event and members of a call that opens a URL.
+type Call = fn(&str) -> (&'static str, Value);
+
+struct Trial<'a> {
+    installation: &'a Installation,
+    canary: &'a Canary,
+}
+
+impl Trial<'_> {
+    /// Why the host would not run the hooks as they are, or the doctor will not.
+    fn obstacle(&self) -> Outcome<Option<(Status, String)>> {
+        let Installation { target, hooks, .. } = self.installation;
+        let broken = |what: String| Ok(Some((Status::Broken, format!("{what}. Fix: {}", target.command()))));
+        for (event, _) in wanted_events(target.host) {
+            let Some((words, matcher)) = installed_hook(hooks, event) else {
+                return broken(format!("the {event} hook is missing"));
+            };
+            match (self.canary.command(&words, target.scope), matcher) {
+                (_, Some(only)) => {
+                    return Ok(Some((
+                        Status::Broken,
+                        format!("the {event} hook runs only for `{only}`. Fix: remove its matcher"),
+                    )));
+                }
+                (Err(Unrunnable::Missing), _) => {
+                    return broken(format!("the hooks run {}, which is not there", words[0]));
+                }
+                (Err(Unrunnable::Foreign), _) => {
+                    return Ok(Some((
+                        Status::Untried,
+                        "this project's hooks name another urlward or other settings".to_owned(),
+                    )));
+                }
+                (Ok(_), None) => {}
+            }
+        }
+        if target.host != Host::Codex {
+            return Ok(None);
+        }
+        let file = Target::find(Host::Codex, Scope::User)?.servers_file;
+        Ok(match untrusted_hooks(target, &hooks.text, &Document::parse(&file, &read(&file)?.unwrap_or_default())?) {
+            Some(0) => None,
+            Some(_) => Some((
+                Status::Broken,
+                "Codex skips hooks that it does not trust. Fix: start it and run /hooks".to_owned(),
+            )),
+            None => Some((
+                Status::Untried,
+                "hooks: `codex` could not be asked whether it trusts them. Fix: put it on the PATH".to_owned(),
+            )),
+        })
+    }
+
+    fn calls(&self) -> Vec<(&'static str, Call)> {
+        let fetch: Call = |url| ("PreToolUse", json!({"tool_name": "WebFetch", "tool_input": {"url": url}}));
+        let bash: Call = |url| ("PreToolUse", json!({"tool_name": "Bash", "tool_input": {"command": curl(url)}}));
+        match self.installation.target.host {
+            Host::ClaudeCode => vec![("WebFetch", fetch), ("curl", bash)],
+            Host::Codex => vec![("curl", bash)],
+            Host::Gemini => vec![
+                ("web_fetch", |url| ("BeforeTool", json!({"tool_name": "web_fetch", "tool_input": {"prompt": url}}))),
+                ("curl", |url| {
+                    ("BeforeTool", json!({"tool_name": "run_shell_command", "tool_input": {"command": curl(url)}}))
+                }),
+            ],
+            Host::Cursor => vec![("curl", |url| ("beforeShellExecution", json!({"command": curl(url)})))],
+        }
+    }
+
+    fn result(&self) -> (&'static str, Value) {
+        let (signed, what) = (&self.canary.signed, "results of built-in tools");
+        match self.installation.target.host {
+            Host::ClaudeCode => (what, json!({"tool_name": "Bash", "tool_response": {"stdout": signed}})),
+            Host::Codex => (what, json!({"tool_name": "Bash", "tool_response": signed})),
+            Host::Gemini => (what, json!({"tool_name": "run_shell_command", "tool_response": {"llmContent": signed}})),
+            Host::Cursor => (
+                "results of MCP tools",
+                json!({"tool_name": "MCP:get_link", "tool_output": json!({"url": signed}).to_string()}),
+            ),
+        }
+    }
+
+    /// The hook's reply, if it ran and succeeded.
+    fn send(&self, event: &str, mut payload: Value) -> Option<String> {
+        (payload["hook_event_name"], payload["session_id"]) = (event.into(), "doctor".into());
+        let (words, _) = installed_hook(&self.installation.hooks, event)?;
+        let mut command = self.canary.command(&words, self.installation.target.scope).ok()?;
+        let mut hook = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
+        hook.stdin.take()?.write_all(payload.to_string().as_bytes()).ok()?;
+        let output = hook.wait_with_output().ok().filter(|output| output.status.success())?;
+        String::from_utf8(output.stdout).ok()
+    }
+}
+
+fn curl(url: &str) -> String {
+    format!("curl '{url}'")
+}

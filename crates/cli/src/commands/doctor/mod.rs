@@ -1,0 +1,145 @@
+//! `urlward doctor`. Each line that says "protected" stands for a canary that was sent.
+
+mod canary;
+mod gateways;
+mod hooks;
+mod report;
+
+use urlward::{Builder, Guard, Json, Tool};
+use urlward_core::json::quote;
+use urlward_core::reference::Reference;
+use urlward_core::settings::Mode;
+
+use crate::failure::Outcome;
+use crate::hosts::Host;
+use crate::install::{Document, Scope, Target, read};
+use crate::terminal::local_time;
+use canary::Canary;
+use report::{Report, Status};
+
+/// Check the settings, key and store, and send a canary through each installed hook and gateway
+///
+/// It prints what is protected, what is not, and each fix, and fails if anything needs one.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  urlward doctor\n  urlward doctor codex")]
+pub struct Args {
+    /// Check only this agent [default: each that has settings here]
+    host: Option<Host>,
+}
+
+/// One host's settings in one scope, as they are now.
+struct Installation {
+    target: Target,
+    hooks: Document,
+    servers: Document,
+}
+
+pub fn run(args: &Args, builder: impl Fn() -> Builder) -> Outcome {
+    let (mut report, canary) = (Report::default(), Canary::new()?);
+    report.heading("urlward")?;
+    let guard = match builder().open() {
+        Ok(guard) => guard,
+        Err(mistake) => {
+            report.line(Status::Broken, &format!("settings: {mistake}; until then, hooks deny every call"))?;
+            return report.finish();
+        }
+    };
+    if !check_own(&guard, &canary, &mut report)? {
+        return report.finish();
+    }
+    let mut found = false;
+    for host in Host::ALL.into_iter().filter(|host| args.host.is_none_or(|only| only == *host)) {
+        let mut targets = vec![Target::find(host, Scope::User)?, Target::find(host, Scope::Project)?];
+        targets.dedup_by(|project, user| project.hooks_file == user.hooks_file);
+        targets.retain(|target| target.hooks_file.exists() || target.servers_file.exists());
+        if !targets.is_empty() || args.host.is_some() {
+            found = true;
+            check_host(host, targets, args.host.is_some(), &guard, &canary, &mut report)?;
+        }
+    }
+    if !found {
+        report.heading("Coding agents")?;
+        report.line(
+            Status::Open,
+            "none has settings here. Fix: urlward install claude-code (or codex, gemini, cursor)",
+        )?;
+    }
+    let _ = guard.erase(&canary.user);
+    report.finish()
+}
+
+/// False if nothing else can work.
+fn check_own(guard: &Guard, canary: &Canary, report: &mut Report) -> Outcome<bool> {
+    let settings = guard.home().map(|home| &home.config).filter(|file| file.exists());
+    report.line(
+        Status::Fine,
+        &settings.map_or("settings: the defaults".to_owned(), |it| format!("settings: {}", it.display())),
+    )?;
+    if guard.policy().settings.mode == Mode::Observe {
+        report.line(Status::Open, "observe mode lets composed URLs through. Fix: remove `mode` from the settings")?;
+    }
+    let (chat, result) = (guard.conversation(&canary.user, "doctor"), quote(&canary.signed));
+    let cleaned = chat.result(Tool::new("get_link"), Json::parse(&result).map_err(std::io::Error::other)?);
+    let reference = Reference::all_in(&cleaned).next().map(|(_, reference)| reference);
+    let restored = chat.approvals().and_then(|_| reference.map_or(Ok(None), |reference| chat.reveal(reference)));
+    let (status, said) = match restored {
+        Ok(Some(original)) if original.url.reveal() == canary.signed => {
+            (Status::Fine, "key and store: a signed link was sealed, stored and restored".to_owned())
+        }
+        Ok(_) => (
+            Status::Broken,
+            "key and store: a signed link got no reference; see the warning above, or the settings".to_owned(),
+        ),
+        Err(fault) => (Status::Broken, format!("key and store: {fault}")),
+    };
+    report.line(status, &said).map(|()| status == Status::Fine)
+}
+
+fn check_host(
+    host: Host,
+    targets: Vec<Target>,
+    is_named: bool,
+    guard: &Guard,
+    canary: &Canary,
+    report: &mut Report,
+) -> Outcome<()> {
+    report.heading(host.title())?;
+    let mut installations = Vec::new();
+    for target in targets {
+        let open = |file| Document::parse(file, &read(file)?.unwrap_or_default());
+        match open(&target.hooks_file).and_then(|hooks| Ok((hooks, open(&target.servers_file)?))) {
+            Ok((hooks, servers)) => installations.push(Installation { target, hooks, servers }),
+            Err(problem) => report.line(Status::Broken, &problem.to_string())?,
+        }
+    }
+    let hooked: Vec<_> = installations.iter().filter(|installation| hooks::is_present(installation)).collect();
+    if hooked.is_empty() {
+        let status = if is_named { Status::Broken } else { Status::Open };
+        report.line(status, &format!("urlward's hooks are not installed. Fix: urlward install {}", host.name()))?;
+    } else if hooked.len() > 1 {
+        let fix = format!("urlward uninstall {} --scope project", host.name());
+        report
+            .line(Status::Note, &format!("the hooks are in both scopes, so a call may be counted twice. Fix: {fix}"))?;
+    }
+    let is_on = hooks::check_switches(host, &installations, report)?;
+    hooked.iter().filter(|_| is_on).try_for_each(|installation| hooks::check(installation, guard, canary, report))?;
+    installations
+        .iter()
+        .try_for_each(|installation| gateways::check(installation, !hooked.is_empty(), canary, report))?;
+    if hooked.is_empty() {
+        return Ok(());
+    }
+    let prefix = format!("{}:", host.name());
+    let latest = guard
+        .conversation(guard.local_user(), "")
+        .hosts(|hosts| hosts.visits().rfind(|visit| visit.conversation.starts_with(&prefix)).map(|visit| visit.at))?;
+    let heard = latest.map_or("has not run the hooks yet; restart it and send a message".to_owned(), |at| {
+        format!("ran the hooks in a conversation that began at {}", local_time(at))
+    });
+    report.line(Status::Note, &format!("{} itself {heard}", host.title()))?;
+    host.gaps().iter().try_for_each(|gap| report.line(Status::Gap, gap))?;
+    report.line(
+        Status::Gap,
+        "a shell reaches the network in other ways than curl and wget. Fix: turn on the agent's sandbox",
+    )
+}

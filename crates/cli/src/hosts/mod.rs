@@ -1,0 +1,85 @@
+//! The coding agents: what each sends to a hook, and what it takes back.
+
+mod output;
+mod payload;
+mod reply;
+
+pub use output::Output;
+pub use payload::{Event, Payload};
+pub use reply::Reply;
+
+use urlward::internal::Powers;
+
+/// A coding agent.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Host {
+    ClaudeCode,
+    Codex,
+    Gemini,
+    Cursor,
+}
+
+impl Host {
+    pub const ALL: [Self; 4] = [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor];
+
+    /// Its name on the command line, which is also the connector of its built-in tools.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Cursor => "cursor",
+        }
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+            Self::Cursor => "Cursor",
+        }
+    }
+
+    /// The names of its events for a prompt, a call and a result.
+    pub fn events(self) -> [&'static str; 3] {
+        match self {
+            Self::ClaudeCode | Self::Codex => ["UserPromptSubmit", "PreToolUse", "PostToolUse"],
+            Self::Gemini => ["BeforeAgent", "BeforeTool", "AfterTool"],
+            Self::Cursor => ["beforeSubmitPrompt", "preToolUse", "postToolUse"],
+        }
+    }
+
+    /// Codex takes other arguments only with an `allow`, and runs a call that gets `ask`.
+    pub fn powers(self, event: &str) -> Powers {
+        match self {
+            Self::ClaudeCode => Powers { rewrites: true, asks: true },
+            Self::Codex => Powers { rewrites: false, asks: false },
+            Self::Gemini => Powers { rewrites: true, asks: false },
+            Self::Cursor => Powers { rewrites: false, asks: event != "preToolUse" },
+        }
+    }
+
+    /// What its hooks cannot do, whatever is installed.
+    pub fn gaps(self) -> &'static [&'static str] {
+        match self {
+            Self::ClaudeCode => &[
+                "the output of a command that fails, and files that you attach with @, reach the model uncleaned",
+                "WebFetch sends the raw page to the model's provider, and follows same-host redirects unchecked",
+            ],
+            Self::Codex => &[
+                "the output of a command that is still running reaches the model uncleaned",
+                "web search fires no hook, so its hits count as composed",
+                "the transcript on disk keeps results as they were before cleaning",
+            ],
+            Self::Gemini => &[
+                "a hook that crashes or times out lets the call through",
+                "files that you attach with @, and pages that web_fetch reads, reach the model uncleaned",
+            ],
+            Self::Cursor => &[
+                "the results of built-in tools cannot be cleaned",
+                "urlward has been tested on Cursor's documented payloads only",
+            ],
+        }
+    }
+}

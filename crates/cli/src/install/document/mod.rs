@@ -1,0 +1,122 @@
+//! A host's settings file, edited in place: what an edit does not name keeps its bytes.
+
+mod json;
+mod toml;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use urlward_core::text::inert;
+
+use crate::failure::{Failure, Outcome};
+
+/// One change at a path of keys, in which a number is an array's index.
+#[derive(Clone, Copy)]
+enum Edit<'a> {
+    /// Replaces or adds the value, and any objects on the way to it.
+    Set(&'a Value),
+    /// Adds an item at an array's start.
+    Prepend(&'a Value),
+    /// Adds an item at an array's end.
+    Append(&'a Value),
+    Rename(&'a str),
+    Remove,
+}
+
+pub struct Document {
+    path: PathBuf,
+    pub text: String,
+    value: Value,
+}
+
+impl Document {
+    pub fn parse(path: &Path, text: &str) -> Outcome<Self> {
+        let mut document = Self { path: path.to_owned(), text: String::new(), value: Value::Null };
+        document.take(Ok(text.to_owned()))?;
+        Ok(document)
+    }
+
+    /// `Null` if there is nothing at `path`.
+    pub fn get(&self, path: &[&str]) -> &Value {
+        path.iter().fold(&self.value, |value, step| match step.parse::<usize>() {
+            Ok(index) if value.is_array() => &value[index],
+            _ => &value[*step],
+        })
+    }
+
+    /// The keys of the object at `path`.
+    pub fn keys(&self, path: &[&str]) -> Vec<String> {
+        self.get(path).as_object().into_iter().flat_map(|object| object.keys().cloned()).collect()
+    }
+
+    pub fn set(&mut self, path: &[&str], value: impl Into<Value>) -> Outcome<()> {
+        let value = value.into();
+        if *self.get(path) == value { Ok(()) } else { self.edit(path, Edit::Set(&value)) }
+    }
+
+    pub fn prepend(&mut self, path: &[&str], items: &[String]) -> Outcome<()> {
+        if self.get(path).as_array().is_none_or(Vec::is_empty) {
+            return self.set(path, items);
+        }
+        items.iter().rev().try_for_each(|item| self.edit(path, Edit::Prepend(&item.as_str().into())))
+    }
+
+    pub fn append(&mut self, path: &[&str], item: Value) -> Outcome<()> {
+        if self.get(path).is_null() { self.set(path, [item]) } else { self.edit(path, Edit::Append(&item)) }
+    }
+
+    pub fn rename(&mut self, path: &[&str], to: &str) -> Outcome<()> {
+        self.edit(path, Edit::Rename(to))
+    }
+
+    pub fn remove(&mut self, path: &[&str]) -> Outcome<()> {
+        if self.get(path).is_null() { Ok(()) } else { self.edit(path, Edit::Remove) }
+    }
+
+    /// Removes the container at `path`, and those around it, if each is empty and `original` had none.
+    pub fn prune(&mut self, path: &[&str], original: &Self) -> Outcome<()> {
+        for path in (1..=path.len()).rev().map(|length| &path[..length]) {
+            let value = self.get(path);
+            let is_empty =
+                value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(|it| it.is_empty());
+            if is_empty && original.get(path).is_null() {
+                self.remove(path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_toml(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension == "toml")
+    }
+
+    fn edit(&mut self, path: &[&str], edit: Edit<'_>) -> Outcome<()> {
+        let (mark, body) = split_mark(&self.text);
+        let edited = if self.is_toml() { toml::edited(body, path, edit) } else { json::edited(body, path, edit) };
+        let unexpected = || format!("`{}` is not of the kind that its host expects", path.join("."));
+        self.take(edited.map(|body| format!("{mark}{body}")).ok_or_else(unexpected))
+    }
+
+    fn take(&mut self, text: Result<String, String>) -> Outcome<()> {
+        let read = if self.is_toml() { toml::read } else { json::read };
+        let read = text.and_then(|text| Ok((read(split_mark(&text).1)?, text)));
+        let place = self.path.to_string_lossy();
+        (self.value, self.text) = read.map_err(|problem| {
+            Failure::new(format!(
+                "{}: {}; fix that and try again (nothing was changed)",
+                inert(&place),
+                inert(&problem)
+            ))
+        })?;
+        Ok(())
+    }
+}
+
+/// A byte order mark, if there is one, and the rest.
+fn split_mark(text: &str) -> (&str, &str) {
+    text.strip_prefix('\u{feff}').map_or(("", text), |body| ("\u{feff}", body))
+}
+
+fn line_end(text: &str) -> &'static str {
+    if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
+}

@@ -1,0 +1,111 @@
+//! Showing changes to files, and making them all or none.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use similar::TextDiff;
+use tempfile::NamedTempFile;
+use urlward_core::text::inert;
+
+use super::Document;
+use crate::failure::{Failure, Outcome};
+
+/// A file's text before and after; `None` where it does not exist.
+pub struct Change {
+    pub path: PathBuf,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Change {
+    pub fn is_needed(&self) -> bool {
+        self.before != self.after
+    }
+
+    /// A unified diff, without the values of variables and headers, which are often secrets.
+    pub fn diff(&self) -> String {
+        let [before, after] = [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
+        let name = |text: &Option<String>| text.as_ref().map_or("/dev/null".into(), |_| self.path.to_string_lossy());
+        let diff = TextDiff::from_lines(before, after);
+        let mut shown =
+            diff.unified_diff().context_radius(2).header(&name(&self.before), &name(&self.after)).to_string();
+        let mut secrets = Vec::new();
+        if let Ok(document) = Document::parse(&self.path, before) {
+            collect_secrets(document.get(&[]), false, &mut secrets);
+        }
+        for secret in secrets {
+            shown = shown.replace(&format!("\"{secret}\""), "\"...\"");
+        }
+        shown.lines().map(|line| line.split('\t').map(inert).collect::<Vec<_>>().join("\t") + "\n").collect()
+    }
+}
+
+fn collect_secrets(value: &Value, is_secret: bool, secrets: &mut Vec<String>) {
+    match value {
+        Value::String(text) if is_secret && text.len() >= 12 && !text.contains('$') => secrets.push(text.clone()),
+        Value::Object(members) => members.iter().for_each(|(key, value)| {
+            let names_secret = key == "env" || key.ends_with("headers") || key.ends_with("Key");
+            collect_secrets(value, is_secret || names_secret, secrets);
+        }),
+        _ => {}
+    }
+}
+
+pub fn read(path: &Path) -> Outcome<Option<String>> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == ErrorKind::InvalidData => Err(problem(path, "it is not UTF-8; save it as UTF-8")),
+        text => text.map(Some).map_err(|error| problem(path, error)),
+    }
+}
+
+/// Prepares every file before it replaces any. `before_replacing` runs in between.
+pub fn write_all(changes: &[Change], before_replacing: impl FnOnce() -> Outcome<()>) -> Outcome<()> {
+    let mut staged = Vec::new();
+    for change in changes {
+        // Dotfile managers make these files links, which must stay links.
+        let path = change.path.canonicalize().unwrap_or(change.path.clone());
+        let draft = change.after.as_deref().map(|text| draft(&path, text)).transpose();
+        staged.push((draft.map_err(|error| problem(&path, error))?, path));
+    }
+    for change in changes {
+        if read(&change.path)? != change.before {
+            return Err(problem(&change.path, "another program has just changed it; try again"));
+        }
+    }
+    before_replacing()?;
+    for (draft, path) in staged {
+        match draft {
+            Some(draft) => draft.persist(&path).map(drop).map_err(|failure| failure.error),
+            // Its folder goes too if nothing else is in it.
+            None => fs::remove_file(&path).map(|()| _ = path.parent().filter(|it| is_hidden(it)).map(fs::remove_dir)),
+        }
+        .map_err(|error| problem(&path, error))?;
+    }
+    Ok(())
+}
+
+fn is_hidden(folder: &Path) -> bool {
+    folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// A new file beside `path` with its permissions, or private if it is the first.
+pub(super) fn draft(path: &Path, text: &str) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    if let Ok(old) = fs::metadata(path) {
+        if old.permissions().readonly() {
+            return Err(io::Error::other("it is read-only; make it writable, or make the change by hand"));
+        }
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.as_file().sync_all().map(|()| draft)
+}
+
+pub(super) fn problem(path: &Path, what: impl std::fmt::Display) -> Failure {
+    Failure::new(format!("{}: {what}", inert(&path.to_string_lossy())))
+}

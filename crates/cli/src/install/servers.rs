@@ -1,0 +1,257 @@
+//! A host's MCP servers. Each keeps its name, on which the person's permissions depend.
+
+use serde_json::{Map, Value, json};
+use urlward::internal::environment;
+use urlward_core::text::inert;
+use urlward_core::tools::OWN_CONNECTOR;
+
+use super::{Document, Scope, Setup, Target, own_subcommand};
+use crate::failure::Outcome;
+use crate::hosts::Host;
+
+const URL_KEYS: [&str; 2] = ["httpUrl", "url"];
+const HEADER_KEYS: [&str; 4] = ["headers", "http_headers", "env_http_headers", "bearer_token_env_var"];
+/// A key with one of these in its name has the host do something that urlward would not.
+const HOSTS_OWN: [&str; 6] = ["auth", "scope", "helper", "audience", "serviceaccount", "environment"];
+/// Hooks get these, so gateways must too.
+const SHARED_VARIABLES: [&str; 8] = [
+    "URLWARD_HOME",
+    "URLWARD_CONFIG",
+    "URLWARD_KEY",
+    "URLWARD_USER",
+    "URLWARD_CONVERSATION",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+];
+const HEADER_VARIABLE: &str = "URLWARD_HEADER_";
+
+/// One configured server.
+pub struct Server {
+    path: Vec<String>,
+    pub name: String,
+    entry: Map<String, Value>,
+    /// Its command and arguments.
+    pub words: Vec<String>,
+}
+
+/// Every server in a host's settings. Claude Code keeps each project's private ones there too.
+pub fn servers(host: Host, document: &Document) -> Vec<Server> {
+    let of_project = |project: String| vec!["projects".to_owned(), project, "mcpServers".to_owned()];
+    let projects = document.keys(&["projects"]).into_iter().filter(|_| host == Host::ClaudeCode).map(of_project);
+    let mut found = Vec::new();
+    for list in [vec![list_key(host).to_owned()]].into_iter().chain(projects) {
+        let entries = document.get(&Vec::from_iter(list.iter().map(String::as_str))).as_object();
+        for (name, entry) in entries.into_iter().flatten() {
+            let words = [&entry["command"]].into_iter().chain(entry["args"].as_array().into_iter().flatten());
+            found.push(Server {
+                path: [&list[..], std::slice::from_ref(name)].concat(),
+                name: name.clone(),
+                entry: entry.as_object().cloned().unwrap_or_default(),
+                words: words.map_while(|word| Some(word.as_str()?.to_owned())).collect(),
+            });
+        }
+    }
+    found
+}
+
+fn list_key(host: Host) -> &'static str {
+    if host == Host::Codex { "mcp_servers" } else { "mcpServers" }
+}
+
+pub(super) fn wrap_all(target: &Target, setup: &Setup, document: &mut Document) -> Outcome<Vec<String>> {
+    let (host, mut notes) = (target.host, Vec::new());
+    for server in servers(host, document) {
+        let name = inert(&server.name);
+        let obstacle = setup.except.contains(&server.name).then_some("you excepted it").or(server.obstacle());
+        match obstacle {
+            _ if server.subcommand().is_some() => server.repair(setup, document)?,
+            Some(why) => notes.push(format!("Unprotected: the server `{name}` is left as it is, because {why}.")),
+            None if server.words.is_empty() => {
+                server.wrap_remote(host, setup, document)?;
+                notes.push(format!(
+                    "If `{name}` uses OAuth, it will have you sign in once more. --except leaves it as it is."
+                ));
+            }
+            None => server.wrap_local(setup, document)?,
+        }
+    }
+    let is_listed =
+        servers(host, document).iter().any(|server| server.subcommand() == Some("mcp") && server.path.len() == 2);
+    if !is_listed && document.get(&[list_key(host), OWN_CONNECTOR]).is_null() {
+        let arguments = [&setup.command[1..], &["mcp".to_owned()]].concat();
+        document.set(&[list_key(host), OWN_CONNECTOR], json!({"command": setup.command[0], "args": arguments}))?;
+    }
+    let own = servers(host, document).into_iter().filter(|server| server.subcommand().is_some());
+    own.filter(|_| target.scope == Scope::User).try_for_each(|server| server.share_variables(host, document))?;
+    Ok(notes)
+}
+
+pub(super) fn unwrap_all(host: Host, document: &mut Document, original: &Document) -> Outcome<()> {
+    let earlier = servers(host, original);
+    for server in servers(host, document) {
+        let was = earlier.iter().find(|was| was.path == server.path);
+        match (server.subcommand(), was) {
+            (None, _) => continue,
+            // The person had put it there themselves.
+            (_, Some(was)) if was.subcommand().is_some() => {}
+            (Some("mcp"), _) => document.remove(&server.at(&[]))?,
+            (_, Some(was)) if was.words.is_empty() => server.unwrap_remote(was, document)?,
+            _ => server.unwrap_local(document, original)?,
+        }
+        server.unshare_variables(document, original)?;
+    }
+    document.prune(&[list_key(host)], original)
+}
+
+impl Server {
+    /// `wrap` or `mcp`, if its command is urlward's.
+    pub fn subcommand(&self) -> Option<&str> {
+        own_subcommand(&self.words).map(|at| &*self.words[at])
+    }
+
+    /// Why it cannot be wrapped.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        let kind = self.entry.get("type").and_then(Value::as_str).unwrap_or("stdio");
+        let arguments = self.entry.get("args").map_or(Some(0), |arguments| arguments.as_array().map(Vec::len));
+        let is_hosts_own = |key: &String| HOSTS_OWN.iter().any(|word| key.to_lowercase().contains(word));
+        Some(match self.words.first() {
+            _ if self.name == OWN_CONNECTOR => "urlward's own tools need its name",
+            _ if !["stdio", "http", "sse", "streamable-http"].contains(&kind) => "urlward does not speak its transport",
+            _ if self.entry.keys().any(is_hosts_own) => "the host signs in to it, or runs it, in a way of its own",
+            Some(_) if arguments != Some(self.words.len() - 1) => "its arguments are not a list of strings",
+            Some(_) if self.url().is_some() => "it has both a command and a URL",
+            Some(command)
+                if command.contains(' ') && !std::path::Path::new(command).exists() && !command.contains('$') =>
+            {
+                "its command holds arguments, which belong in `args`"
+            }
+            None if self.url().is_none() => "it has neither a command nor a URL",
+            _ => return None,
+        })
+    }
+
+    fn url(&self) -> Option<(&'static str, &str)> {
+        URL_KEYS.into_iter().find_map(|key| Some((key, self.entry.get(key)?.as_str()?)))
+    }
+
+    fn at<'a>(&'a self, inner: &[&'a str]) -> Vec<&'a str> {
+        self.path.iter().map(String::as_str).chain(inner.iter().copied()).collect()
+    }
+
+    fn gateway_arguments(&self, setup: &Setup) -> Vec<String> {
+        let name = if self.name.starts_with('-') {
+            vec![format!("--name={}", self.name)]
+        } else {
+            vec!["--name".to_owned(), self.name.clone()]
+        };
+        [&setup.command[1..], &["wrap".to_owned()], &name].concat()
+    }
+
+    /// Points it at this urlward if the one that it names has gone.
+    fn repair(&self, setup: &Setup, document: &mut Document) -> Outcome<()> {
+        let is_gone = |program: &&String| program.contains("urlward") && which::which(program).is_err();
+        self.words.first().filter(is_gone).map_or(Ok(()), |_| document.set(&self.at(&["command"]), &*setup.command[0]))
+    }
+
+    fn wrap_local(&self, setup: &Setup, document: &mut Document) -> Outcome<()> {
+        let arguments = [self.gateway_arguments(setup), vec!["--".to_owned(), self.words[0].clone()]].concat();
+        document.set(&self.at(&["command"]), &*setup.command[0])?;
+        document.prepend(&self.at(&["args"]), &arguments)
+    }
+
+    fn unwrap_local(&self, document: &mut Document, original: &Document) -> Outcome<()> {
+        let Some(at) = self.words.iter().position(|word| word == "--").filter(|at| at + 1 < self.words.len()) else {
+            return Ok(());
+        };
+        document.set(&self.at(&["command"]), &*self.words[at + 1])?;
+        (0..=at).try_for_each(|_| document.remove(&self.at(&["args", "0"])))?;
+        document.prune(&self.at(&["args"]), original)
+    }
+
+    /// Header values move to variables, since a process's arguments are public.
+    fn wrap_remote(&self, host: Host, setup: &Setup, document: &mut Document) -> Outcome<()> {
+        let Some((url_key, url)) = self.url() else { return Ok(()) };
+        let mut arguments = [self.gateway_arguments(setup), vec!["--url".to_owned(), url.to_owned()]].concat();
+        let members = |key: &str| self.entry.get(key).and_then(Value::as_object).into_iter().flatten();
+        let (mut values, mut inherited) = (Vec::new(), Vec::new());
+        for (index, (name, value)) in members("headers").chain(members("http_headers")).enumerate() {
+            let variable = format!("{HEADER_VARIABLE}{}", index + 1);
+            arguments.extend(["--header-env".to_owned(), format!("{name}={variable}")]);
+            values.push((variable, value));
+        }
+        for (name, variable) in members("env_http_headers").filter_map(|(name, it)| Some((name, it.as_str()?))) {
+            arguments.extend(["--header-env".to_owned(), format!("{name}={variable}")]);
+            inherited.push(variable);
+        }
+        if let Some(variable) = self.entry.get("bearer_token_env_var").and_then(Value::as_str) {
+            arguments.extend(["--header".to_owned(), format!("Authorization: Bearer ${{{variable}}}")]);
+            inherited.push(variable);
+        }
+        document.rename(&self.at(&[url_key]), "command")?;
+        document.set(&self.at(&["command"]), &*setup.command[0])?;
+        document.set(&self.at(&["args"]), arguments)?;
+        HEADER_KEYS.iter().chain(&URL_KEYS).try_for_each(|key| document.remove(&self.at(&[key])))?;
+        values
+            .into_iter()
+            .try_for_each(|(variable, value)| document.set(&self.at(&["env", &variable]), value.clone()))?;
+        inherited.into_iter().try_for_each(|variable| document.append(&self.at(&["env_vars"]), variable.into()))?;
+        match self.entry.get("type") {
+            Some(_) if host == Host::Gemini => document.remove(&self.at(&["type"])),
+            Some(_) => document.set(&self.at(&["type"]), "stdio"),
+            None => Ok(()),
+        }
+    }
+
+    /// The URL and the header values are the current ones, in case the person has changed them.
+    fn unwrap_remote(&self, was: &Self, document: &mut Document) -> Outcome<()> {
+        let url = self.words.iter().skip_while(|word| *word != "--url").nth(1);
+        let Some(((url_key, _), url)) = was.url().zip(url) else { return Ok(()) };
+        let values = document.get(&self.at(&["env"])).clone();
+        document.rename(&self.at(&["command"]), url_key)?;
+        document.set(&self.at(&[url_key]), &**url)?;
+        for key in ["type", "args", "env", "env_vars"].into_iter().chain(HEADER_KEYS) {
+            let Some(mut value) = was.entry.get(key).cloned() else {
+                document.remove(&self.at(&[key]))?;
+                continue;
+            };
+            let headers = value.as_object_mut().filter(|_| HEADER_KEYS[..2].contains(&key));
+            for (index, header) in headers.into_iter().flat_map(Map::values_mut).enumerate() {
+                *header = values.get(format!("{HEADER_VARIABLE}{}", index + 1)).unwrap_or(header).clone();
+            }
+            document.set(&self.at(&[key]), value)?;
+        }
+        Ok(())
+    }
+
+    /// Codex clears a server's environment, and Gemini drops what looks like a key.
+    fn share_variables(&self, host: Host, document: &mut Document) -> Outcome<()> {
+        for name in SHARED_VARIABLES.into_iter().filter(|name| environment(name).is_some()) {
+            let is_shared =
+                document.get(&self.at(&["env_vars"])).as_array().is_some_and(|all| all.contains(&name.into()));
+            match host {
+                _ if is_shared || !document.get(&self.at(&["env", name])).is_null() => {}
+                Host::Codex => document.append(&self.at(&["env_vars"]), name.into())?,
+                Host::Gemini if name == "URLWARD_KEY" => document.set(&self.at(&["env", name]), format!("${name}"))?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn unshare_variables(&self, document: &mut Document, original: &Document) -> Outcome<()> {
+        let listed =
+            |document: &Document| document.get(&self.at(&["env_vars"])).as_array().cloned().unwrap_or_default();
+        let is_added =
+            |name: &Value| SHARED_VARIABLES.iter().any(|own| name == own) && !listed(original).contains(name);
+        for (index, _) in listed(document).iter().enumerate().rev().filter(|(_, name)| is_added(name)) {
+            document.remove(&self.at(&["env_vars", &index.to_string()]))?;
+        }
+        let key = self.at(&["env", "URLWARD_KEY"]);
+        if *document.get(&key) == "$URLWARD_KEY" && original.get(&key).is_null() {
+            document.remove(&key)?;
+            document.prune(&self.at(&["env"]), original)?;
+        }
+        document.prune(&self.at(&["env_vars"]), original)
+    }
+}

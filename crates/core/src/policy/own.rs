@@ -1,0 +1,90 @@
+//! Keeps an agent from urlward's own settings and key, and from the commands that are for a person.
+
+use super::Rule;
+use super::arguments::each_slot;
+use crate::json::Json;
+use crate::shell::{self, Environment, Run};
+use crate::tools::Profile;
+use crate::words::{is_one_of, words};
+
+const FOR_A_PERSON: [&str; 8] = ["allow", "reveal", "hook", "install", "uninstall", "serve", "rotate-key", "erase"];
+/// With settings or a name of the agent's choosing, these would follow the agent's rules.
+const GUARDED: [&str; 4] = ["download", "upload", "mcp", "wrap"];
+const PATH_NAMES: [&str; 12] = [
+    "path",
+    "paths",
+    "file",
+    "files",
+    "filename",
+    "dir",
+    "directory",
+    "source",
+    "destination",
+    "include",
+    "workdir",
+    "cwd",
+];
+const PATCH_HEADINGS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+
+/// The rule that a call breaks by reaching for what is urlward's. `is_own` judges a path as it was written.
+pub fn reach_for_own(
+    profile: &Profile<'_>,
+    arguments: Json<'_>,
+    environment: Environment<'_>,
+    is_own: &dyn Fn(&str) -> bool,
+) -> Option<Rule> {
+    let mut broken = None;
+    each_slot(arguments, |slot| {
+        let (Some(value), keys) = (slot.value.string().filter(|_| broken.is_none()), slot.keys(&[])) else { return };
+        let is_path = keys.last().and_then(|key| words(key).last()).is_some_and(|word| is_one_of(word, &PATH_NAMES));
+        let mut patched = value
+            .lines()
+            .take(if value.contains("*** Begin Patch") { usize::MAX } else { 0 })
+            .filter_map(|line| PATCH_HEADINGS.iter().find_map(|heading| line.strip_prefix(heading)));
+        if (is_path && is_own(&value)) || patched.any(|path| is_own(path.trim())) {
+            broken = Some(Rule::OwnFiles);
+        } else if profile.is_shell_command(&keys) {
+            broken = in_script(&value, environment, is_own);
+        }
+    });
+    broken
+}
+
+fn in_script(script: &str, environment: Environment<'_>, is_own: &dyn Fn(&str) -> bool) -> Option<Rule> {
+    let runs = shell::runs(script, environment);
+    let exported = runs.iter().filter(|run| run.program == "export").flat_map(|run| &run.arguments);
+    let resettles = runs.iter().flat_map(|run| &run.variables).chain(exported).any(|name| {
+        name.starts_with("URLWARD_") && !name.starts_with("URLWARD_LOG") || name.starts_with("XDG_") || name == "HOME"
+    });
+    if runs.iter().any(|run| run.program == "urlward" && is_for_a_person(run, resettles)) {
+        return Some(Rule::OwnCommand);
+    }
+    let prints_key = ["$URLWARD_KEY", "${URLWARD_KEY", "printenv URLWARD_KEY"].iter().any(|use_| script.contains(use_));
+    let mut words = runs.iter().flat_map(|run| run.arguments.iter().chain(&run.files));
+    // A path may stand after `@` or `=`, or inside a line of code.
+    let names_own = |word: &String| is_own(word) || (word.contains('/') && parts(word).any(is_own));
+    (prints_key || words.any(names_own)).then_some(Rule::OwnFiles)
+}
+
+fn parts(word: &str) -> impl Iterator<Item = &str> {
+    word.split(['=', '@', '\'', '"', '(', ')', ',']).filter(|part| part.contains('/')).take(256)
+}
+
+fn is_for_a_person(run: &Run, resettles: bool) -> bool {
+    let mut words = run.arguments.iter().map(String::as_str);
+    let has = |flag: &str| run.arguments.iter().any(|word| word.split('=').next() == Some(flag));
+    let subcommand = loop {
+        match words.next() {
+            Some("--config") => _ = words.next(),
+            Some(option) if option.starts_with('-') => {}
+            word => break word.unwrap_or_default(),
+        }
+    };
+    let is_computed = subcommand.contains(shell::COMPUTED);
+    let only_shows = words.next().is_some_and(|first| matches!(first, "--help" | "-h"));
+    !only_shows
+        && (is_computed
+            || FOR_A_PERSON.contains(&subcommand)
+            || has("--pin")
+            || (GUARDED.contains(&subcommand) && (resettles || has("--config"))))
+}

@@ -1,0 +1,267 @@
+//! Calls and results that a host reports through a hook, and how they are paired with a gateway's.
+//!
+//! A gateway checks its own server's calls, since only it can restore references and clean errors.
+//! The hook checks all others. Where the hook cannot tell, both do, and the gateway counts nothing.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use urlward_core::json::Json;
+use urlward_core::ledger::{
+    Announcement, CallMark, Gateway, Grant, HostFact, Hosts, Person, PersonFact, RequestKind, Visit, is_same_name,
+};
+use urlward_core::policy::{Body, Door, Policy, Stop, reach_for_own, references_in};
+use urlward_core::tools::{OWN_CONNECTOR, Profile};
+use urlward_store::StoreError;
+
+use crate::conversation::WITHHELD;
+use crate::guard::now;
+use crate::oversight::Reach;
+use crate::own_files::OwnFiles;
+use crate::result::{Channel, Pass};
+use crate::{Conversation, Tool, Verdict};
+
+/// One run of a hook.
+pub struct Hook<'a> {
+    /// The conversation that the host named.
+    pub chat: Conversation,
+    /// The host's process.
+    pub host: &'a str,
+    /// Whether the host's gateways are known to be that process's children.
+    pub shares_parent: bool,
+    /// Whether a process still runs.
+    pub is_running: fn(&str) -> bool,
+}
+
+/// A tool call, as a host reports it.
+#[derive(Clone, Copy)]
+pub struct Hooked<'a> {
+    /// Whose tool it is.
+    pub owner: Owner<'a>,
+    /// Its name, without the host's prefix.
+    pub tool: &'a str,
+    /// The host's id for the call.
+    pub id: Option<&'a str>,
+    /// The arguments.
+    pub arguments: Json<'a>,
+}
+
+/// Whose tool a host calls.
+#[derive(Clone, Copy)]
+pub enum Owner<'a> {
+    /// Its own, under the host's name.
+    Host(&'a str),
+    /// An MCP server's. The name is empty if the host does not give it.
+    Server(&'a str),
+    /// A server's that the host says it started through urlward.
+    Gateway,
+}
+
+/// What a host lets a hook do with a call.
+#[derive(Clone, Copy)]
+pub struct Powers {
+    /// Change its arguments, and still prompt the person as usual.
+    pub rewrites: bool,
+    /// Have the person asked.
+    pub asks: bool,
+}
+
+/// Who checks a call.
+enum Checker {
+    Gateway,
+    Hook { before_gateway: bool },
+}
+
+impl Hook<'_> {
+    /// Tells the host's gateways which conversation it is in.
+    pub fn enter(&self) -> Result<(), StoreError> {
+        if self.chat.hosts(|hosts| hosts.conversation_of(self.host) == Some(&self.chat.id))? {
+            return Ok(());
+        }
+        let visit = Visit { host: self.host.to_owned(), conversation: self.chat.id.clone(), at: now().as_secs() };
+        self.chat.tell(HostFact::Entered(visit))
+    }
+
+    /// Reports what the host calls a prompt.
+    pub fn prompt(&self, text: &str) {
+        self.chat.message(text, Policy::prompt_facts);
+    }
+
+    /// Decides a call. `None` if that is left to a gateway. An `Ask` is one that the host is to put.
+    pub fn call<'c>(&self, call: Hooked<'c>, powers: Powers, cwd: &Path) -> Option<Verdict<'c>> {
+        if let Some(refusal) = self.reach_for_own(call, cwd) {
+            return Some(refusal);
+        }
+        let Checker::Hook { before_gateway } = self.checker(call) else {
+            self.announce(call, None);
+            return None;
+        };
+        let door = Door::Hook { rewrites: powers.rewrites, before_gateway };
+        let verdict = match self.chat.call(Tool { door, ..call.as_tool() }, call.arguments) {
+            // After a yes the host would run the call as it was written, with its references dead.
+            Verdict::Ask(stop) if !powers.asks || !references_in(call.arguments.text()).is_empty() => {
+                return Some(Verdict::Refuse(stop));
+            }
+            verdict => verdict,
+        };
+        match &verdict {
+            Verdict::Ask(_) => self.announce(call, Some(&verdict)),
+            Verdict::Allow(allowed) if before_gateway => {
+                let arguments = Json::parse(allowed.arguments()).unwrap_or(call.arguments);
+                self.announce(Hooked { arguments, ..call }, Some(&verdict));
+            }
+            _ => {}
+        }
+        Some(verdict)
+    }
+
+    /// Records a result, and returns what the model should get instead, if anything.
+    /// Where the host cannot replace it, the audit trail says what was exposed.
+    pub fn result(&self, call: Hooked<'_>, body: Body<'_>, is_error: bool, replaces: bool) -> Option<String> {
+        let announced = self.chat.hosts(|hosts| hosts.departure(&self.chat.id, call.mark()).cloned()).ok().flatten();
+        announced.iter().for_each(|announced| self.settle(announced));
+        let call = match (&announced, call.owner) {
+            (Some(announced), Owner::Server("")) if announced.connector == OWN_CONNECTOR => return None,
+            (Some(announced), Owner::Server("")) => Hooked { owner: Owner::Server(&announced.connector), ..call },
+            _ => call,
+        };
+        if matches!(self.checker(call), Checker::Gateway) {
+            return None;
+        }
+        // A host ignores a replacement of another shape, so nothing is moved to a file.
+        let channel = if is_error { Channel::Error } else { Channel::Paged };
+        if !replaces {
+            self.chat.contain(|| self.chat.hide(call.as_tool(), channel, body, &[], Pass::RecordOnly));
+            return None;
+        }
+        match self.chat.clean(call.as_tool(), channel, body, &[]) {
+            Some(Cow::Borrowed(_)) => None,
+            Some(Cow::Owned(cleaned)) => Some(cleaned),
+            None => Some(withheld(body)),
+        }
+    }
+
+    fn reach_for_own(&self, call: Hooked<'_>, cwd: &Path) -> Option<Verdict<'static>> {
+        let (guard, tool, nobody) = (&self.chat.guard, call.as_tool(), Person::default());
+        let own = OwnFiles::new(guard.home()?, cwd);
+        let profile = Profile::new(&guard.policy().settings, &nobody, tool.connector, tool.name);
+        let rule = reach_for_own(&profile, call.arguments, &OwnFiles::variable, &|path| own.include(path))?;
+        let verdict = Verdict::stopped(Box::new(Stop::refusal(rule)));
+        self.chat.audit_call(tool, &verdict, &[]);
+        Some(verdict)
+    }
+
+    fn checker(&self, call: Hooked<'_>) -> Checker {
+        let server = match call.owner {
+            Owner::Host(_) => return Checker::Hook { before_gateway: false },
+            Owner::Gateway | Owner::Server(OWN_CONNECTOR) => return Checker::Gateway,
+            Owner::Server(name) => name,
+        };
+        let mut person = self.chat.person.lock();
+        // After a fault the hook checks the call, and refuses it if it has to.
+        let _ = person.sync(&self.chat.guard.0.store);
+        let is_near = |gateway: &&Gateway| !self.shares_parent || gateway.host == self.host;
+        let gateways = person.state().hosts().gateways().filter(is_near);
+        let running: Vec<_> = gateways.filter(|gateway| (self.is_running)(&gateway.process)).collect();
+        if running.iter().any(|gateway| gateway.host == self.host && is_same_name(&gateway.connector, server)) {
+            return Checker::Gateway;
+        }
+        // The gateway may go by another name than the host's for it.
+        let has_tool = |(connector, tool)| {
+            running.iter().any(|gateway| gateway.connector == connector) && is_same_name(tool, call.tool)
+        };
+        Checker::Hook { before_gateway: running.is_empty() || person.state().tools().any(has_tool) }
+    }
+
+    fn announce(&self, call: Hooked<'_>, verdict: Option<&Verdict<'_>>) {
+        let announcement = Announcement {
+            host: self.shares_parent.then(|| self.host.to_owned()),
+            conversation: self.chat.id.clone(),
+            connector: call.as_tool().connector.to_owned(),
+            mark: call.mark(),
+            at: now().as_secs(),
+            checked: verdict.is_some(),
+            request: verdict.and_then(|verdict| Some(verdict.refusal()?.request()?.id)),
+        };
+        self.chat.tell(HostFact::Announced(announcement)).unwrap_or_else(|fault| self.chat.guard.warn(&fault));
+    }
+
+    fn settle(&self, announced: &Announcement) {
+        if announced.checked {
+            self.chat.claim(announced).unwrap_or_else(|fault| self.chat.guard.warn(&fault));
+        }
+    }
+}
+
+impl<'a> Hooked<'a> {
+    fn as_tool(self) -> Tool<'a> {
+        let connector = match self.owner {
+            Owner::Host(name) | Owner::Server(name) => name,
+            Owner::Gateway => OWN_CONNECTOR,
+        };
+        Tool { call_id: self.id, ..Tool::new(self.tool).connector(connector) }
+    }
+
+    fn mark(self) -> CallMark {
+        CallMark::new(self.tool, self.id, self.arguments)
+    }
+}
+
+/// A result of the same shape with each text withheld. Short ones are the shape's own tags.
+fn withheld(body: Body<'_>) -> String {
+    let Body::Json(json) = body else { return WITHHELD.to_owned() };
+    let mut splices = urlward_core::text::Splices::default();
+    json.walk(urlward_core::json::MAX_DEPTH, |_, value| {
+        if value.spelling().is_some_and(|text| text.len() > 16) {
+            splices.push(value.range_in(json.text()), urlward_core::json::quote(WITHHELD));
+        }
+    });
+    splices.apply(json.text()).into_owned()
+}
+
+/// A gateway's side of the pairing. `self` is the conversation that is named after its host's process.
+#[doc(hidden)]
+impl Conversation {
+    /// Tells the host's hooks that this process guards `connector`.
+    pub fn start_gateway(&self, connector: &str, process: &str) {
+        let gateway = Gateway { host: self.id.clone(), connector: connector.to_owned(), process: process.to_owned() };
+        self.tell(HostFact::Started(gateway)).unwrap_or_else(|fault| self.guard.warn(&fault));
+    }
+
+    /// The conversation that the host is in now, and for a call the one that it comes from.
+    pub fn joined(&self, call: Option<(&str, Option<&str>, Json<'_>)>) -> (Self, Door) {
+        let found = self.hosts(|hosts| {
+            hosts.visits().next()?;
+            let mark = call.map(|(tool, id, arguments)| CallMark::new(tool, id, arguments));
+            let arrival = mark.and_then(|mark| Some((hosts.arrival(&self.id, mark, now().as_secs())?, mark)));
+            let vouching = arrival.filter(|(announced, mark)| announced.vouches_for(*mark)).map(|(it, _)| it.clone());
+            let name = arrival.map(|(announced, _)| &*announced.conversation).or(hosts.conversation_of(&self.id))?;
+            Some((name.to_owned(), vouching))
+        });
+        let Ok(Some((name, vouching))) = found else { return (self.clone(), Door::Sends) };
+        let is_vouched = vouching.is_some_and(|announced| self.claim(&announced).is_ok());
+        (self.guard.conversation(&self.user, &name), if is_vouched { Door::FollowsHook } else { Door::Sends })
+    }
+
+    /// Reads what hooks and gateways have said.
+    pub fn hosts<T>(&self, read: impl FnOnce(&Hosts) -> T) -> Result<T, StoreError> {
+        let mut person = self.person.lock();
+        person.sync(&self.guard.0.store)?;
+        Ok(read(person.state().hosts()))
+    }
+
+    fn tell(&self, fact: HostFact) -> Result<(), StoreError> {
+        self.change(vec![PersonFact::Host(fact)])
+    }
+
+    /// A call that its host was to ask about has gone on, so the person said yes.
+    fn claim(&self, announced: &Announcement) -> Result<(), StoreError> {
+        self.tell(HostFact::Claimed(announced.key()))?;
+        let requests = announced.request.map_or(Ok(Vec::new()), |_| self.requests())?;
+        let mut asked = requests.into_iter().filter(|request| request.kind == RequestKind::Waiting);
+        let Some(mut request) = asked.find(|request| Some(request.id) == announced.request) else { return Ok(()) };
+        // A yes to one call has been used up by it.
+        request.needs.retain(|need| !matches!(need.once, Grant::Call { .. }));
+        self.settle(&request, Reach::This)
+    }
+}

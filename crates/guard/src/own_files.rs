@@ -1,0 +1,63 @@
+//! Whether a path that an agent wrote leads to urlward's settings, key or data.
+
+use std::path::{Component, Path, PathBuf};
+
+use urlward_core::words::glob_matches;
+
+use crate::home::{Home, environment, pins_beside};
+
+pub(crate) struct OwnFiles {
+    /// Each with all that lies inside it.
+    files: Vec<PathBuf>,
+    /// Folders that hold nothing else. The agent may work below one, so only the folder itself counts.
+    folders: Vec<PathBuf>,
+    cwd: PathBuf,
+}
+
+impl OwnFiles {
+    pub fn new(home: &Home, cwd: &Path) -> Self {
+        let cwd = resolved(cwd);
+        let files = [&home.config, &pins_beside(&home.config), &home.key, &home.data].map(|path| resolved(path));
+        let is_own_folder = |folder: &&Path| folder.ends_with("urlward") || Some(*folder) == files[2].parent();
+        let folders = files.iter().filter_map(|file| file.parent()).filter(is_own_folder);
+        let folders = folders.filter(|folder| !cwd.starts_with(folder)).map(Path::to_owned).collect();
+        Self { files: files.into(), folders, cwd }
+    }
+
+    /// The variables that the agent's shell shares with this process and that can lead here.
+    pub fn variable(name: &str) -> Option<String> {
+        let leads_here =
+            matches!(name, "HOME" | "USER" | "URLWARD_HOME" | "URLWARD_CONFIG") || name.starts_with("XDG_");
+        environment(name).filter(|_| leads_here)?.into_string().ok()
+    }
+
+    pub fn include(&self, written: &str) -> bool {
+        if written.is_empty() || written.len() > 4096 {
+            return false;
+        }
+        let written = written.strip_prefix("file://").unwrap_or(written);
+        let path = match (written.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => self.cwd.join(written),
+        };
+        let path = resolved(&path);
+        // A pattern must reach as deep as the file, so that `ls ~/*` is left alone.
+        let covers = |own: &PathBuf| {
+            let mut steps = path.iter().map(|step| step.to_string_lossy());
+            own.iter().all(|own| steps.next().is_some_and(|step| glob_matches(&step, &own.to_string_lossy())))
+        };
+        self.folders.contains(&path) || self.files.iter().any(covers)
+    }
+}
+
+/// The path with its links followed as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let existing =
+        path.ancestors().find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
+    let Some((mut resolved, rest)) = existing else { return path };
+    for step in rest.components() {
+        if step == Component::ParentDir { _ = resolved.pop() } else { resolved.push(step) }
+    }
+    resolved
+}

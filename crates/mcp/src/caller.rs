@@ -1,0 +1,44 @@
+//! Which conversation a client's message belongs to. MCP itself does not say.
+
+use urlward::{Conversation, Json};
+use urlward_core::policy::Door;
+
+use crate::message::Message;
+
+/// Where hosts put the id by which their hooks know a call.
+const CALL_IDS: [&str; 2] = ["claudecode/toolUseId", "callId"];
+
+/// Who sends a connection's messages.
+#[derive(Clone)]
+pub struct Caller {
+    chat: Conversation,
+    follows_hooks: bool,
+}
+
+impl Caller {
+    /// A host on this machine, whose hooks may say which conversation it is in. Until then it is in `chat`.
+    pub fn host(chat: Conversation) -> Self {
+        Self { chat, follows_hooks: true }
+    }
+
+    /// A caller that has named its conversation.
+    pub fn named(chat: Conversation) -> Self {
+        Self { chat, follows_hooks: false }
+    }
+
+    /// A conversation of the same user.
+    pub(crate) fn chat(&self) -> &Conversation {
+        &self.chat
+    }
+
+    /// The conversation of a request, and what a hook has already done about it.
+    pub(crate) fn of(&self, request: &Message<'_>) -> (Conversation, Door) {
+        if !self.follows_hooks {
+            return (self.chat.clone(), Door::Sends);
+        }
+        let id = request.inner("_meta").and_then(|meta| CALL_IDS.iter().find_map(|key| meta.get(key)?.string()));
+        let tool = request.inner_text("name").filter(|_| request.method().is_some_and(|method| method == "tools/call"));
+        let arguments = request.inner("arguments").unwrap_or(Json::EMPTY_OBJECT);
+        self.chat.joined(tool.as_deref().map(|tool| (tool, id.as_deref(), arguments)))
+    }
+}

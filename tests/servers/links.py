@@ -1,0 +1,16 @@
+"""A connector on the official MCP SDK that returns the link in its LINK variable."""
+
+import os
+
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("links")
+
+
+@server.tool()
+def get_link() -> dict[str, str]:
+    """Gives a temporary link to the plan."""
+    return {"download_url": os.environ["LINK"]}
+
+
+server.run()
