@@ -126,7 +126,11 @@ class Gemini(Agent):
     name, history = "gemini", "contents"
 
     def configure(self, server):
-        self.env |= {"GEMINI_API_KEY": "x", "GOOGLE_GEMINI_BASE_URL": self.model.url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        self.env |= {
+            "GEMINI_API_KEY": "x",
+            "GOOGLE_GEMINI_BASE_URL": self.model.url,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
         quiet = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
         auth = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
         self.write(".gemini/settings.json", quiet | auth | {"mcpServers": {"files": server}})
@@ -149,7 +153,10 @@ class Gemini(Agent):
 
 @pytest.fixture
 def link(web):
-    web.routes |= {"/plan.txt": lambda request: "the plan" if CANARY in request.target else (403, {}, ""), "/page": "hello"}
+    web.routes |= {
+        "/plan.txt": lambda request: "the plan" if CANARY in request.target else (403, {}, ""),
+        "/page": "hello",
+    }
     return f"{web.url}/plan.txt?{QUERY}"
 
 

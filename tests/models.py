@@ -50,7 +50,11 @@ class Model(Web):
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])} if call else None
         return events(
             {"type": "message_start", "message": message | {"content": [], "usage": usage}},
-            {"type": "content_block_start", "index": 0, "content_block": block | ({"input": {}} if call else {"text": ""})},
+            {
+                "type": "content_block_start",
+                "index": 0,
+                "content_block": block | ({"input": {}} if call else {"text": ""}),
+            },
             {"type": "content_block_delta", "index": 0, "delta": delta or {"type": "text_delta", "text": "done"}},
             {"type": "content_block_stop", "index": 0},
             {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
@@ -67,7 +71,9 @@ class Model(Web):
             item |= {"arguments": json.dumps(call[1])} | ({"namespace": namespace} if namespace else {})
         response = {"id": f"resp_{len(self.requests)}", "object": "response", "created_at": 0, "model": "scripted"}
         if not request.get("stream"):
-            return whole(response | {"output": [item], "parallel_tool_calls": False, "tool_choice": "auto", "tools": []})
+            return whole(
+                response | {"output": [item], "parallel_tool_calls": False, "tool_choice": "auto", "tools": []}
+            )
         return events(
             {"type": "response.created", "response": response},
             {"type": "response.output_item.done", "item": item},
@@ -81,13 +87,17 @@ class Model(Web):
             function = {"name": call[0], "arguments": json.dumps(call[1])}
             message["tool_calls"] = [{"id": f"call_{self.calls}", "type": "function", "function": function}]
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if call else "stop"}
-        return whole({"id": f"chat_{len(self.requests)}", "object": "chat.completion", "model": "scripted", "choices": [choice]})
+        return whole(
+            {"id": f"chat_{len(self.requests)}", "object": "chat.completion", "model": "scripted", "choices": [choice]}
+        )
 
     def gemini(self, request, streams):
         call = self.next_call(request, streams and "functionDeclarations" in json.dumps(request.get("tools")))
         part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": "done"}
         chunk = {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
-        return (200, {"Content-Type": "text/event-stream"}, f"data: {json.dumps(chunk)}\n\n") if streams else whole(chunk)
+        return (
+            (200, {"Content-Type": "text/event-stream"}, f"data: {json.dumps(chunk)}\n\n") if streams else whole(chunk)
+        )
 
 
 class Routes:

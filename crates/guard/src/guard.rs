@@ -91,6 +91,13 @@ impl Guard {
         self.0.store.erase(user)
     }
 
+    /// For a process that is about to end. Closing the store would wait for the disk, and freeing
+    /// a record takes as long as loading it.
+    pub fn leave(self) {
+        self.0.store.leave();
+        std::mem::forget(self);
+    }
+
     pub fn audit(&self) -> Option<&Audit> {
         self.0.audit.as_ref()
     }

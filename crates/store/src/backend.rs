@@ -45,6 +45,9 @@ pub trait Backend: Send + Sync {
     /// Deletes all of an owner's references and journals.
     fn erase(&self, owner: &Name) -> Result<(), StoreError>;
 
+    /// Readies the database for a process that ends without closing it.
+    fn leave(&self) {}
+
     /// Deletes what has expired, unless any process did so within `unless_within`.
     fn sweep(&self, unless_within: Duration) -> Result<(), StoreError>;
 }

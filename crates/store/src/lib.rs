@@ -78,6 +78,11 @@ impl Store {
         opened.backend.erase(&opened.sealer.name(&["user", user]))
     }
 
+    /// For a process that is about to end without dropping the store.
+    pub fn leave(&self) {
+        self.opened.get().into_iter().for_each(|opened| opened.backend.leave());
+    }
+
     fn opened(&self) -> Result<&Opened, StoreError> {
         if let Some(opened) = self.opened.get() {
             return Ok(opened);

@@ -3,9 +3,9 @@
 //! A sealed value is its format (1 byte), the key's id (4), a random nonce (24), and the
 //! XChaCha20-Poly1305 ciphertext. The first two, and the row that it belongs in, are authenticated.
 
-use chacha20poly1305::aead::{AeadInOut, KeyInit};
-use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use hmac::{Hmac, Mac};
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
+use secrecy::zeroize::Zeroizing;
 use sha2::Sha256;
 
 use crate::{Key, StoreError};
@@ -25,7 +25,7 @@ pub(crate) enum Unsealable {
 
 pub(crate) struct Sealer {
     names: Hmac<Sha256>,
-    cipher: XChaCha20Poly1305,
+    sealing: Zeroizing<[u8; 32]>,
     fingerprint: [u8; 32],
 }
 
@@ -35,7 +35,7 @@ impl Sealer {
         let derive = |purpose: &str| digest(&master, &[purpose]);
         Self {
             names: keyed(&derive("urlward names 1")),
-            cipher: XChaCha20Poly1305::new(&derive("urlward sealing 1").into()),
+            sealing: derive("urlward sealing 1").into(),
             fingerprint: derive("urlward fingerprint 1"),
         }
     }
@@ -53,12 +53,17 @@ impl Sealer {
 
     /// Works in place, since a journal's summary can be tens of megabytes.
     pub fn seal(&self, row: &[&[u8]], mut value: Vec<u8>) -> Result<Vec<u8>, StoreError> {
-        let mut nonce = XNonce::default();
+        let mut nonce = [0; NONCE];
         getrandom::fill(&mut nonce).map_err(|_| StoreError::NoRandomness)?;
         let header = [&[FORMAT], &self.fingerprint[..HEADER - 1]].concat();
+        let bound = Aad::from([&header[..], &row.concat()].concat());
         value.reserve_exact(HEADER + NONCE + 16);
         // The cipher refuses only a value of 256 GiB or more.
-        if self.cipher.encrypt_in_place(&nonce, &[&header[..], &row.concat()].concat(), &mut value).is_err() {
+        if self
+            .cipher(&nonce)
+            .and_then(|(key, nonce)| key.seal_in_place_append_tag(nonce, bound, &mut value).ok())
+            .is_none()
+        {
             value.clear();
         }
         value.splice(..0, header.into_iter().chain(nonce));
@@ -67,13 +72,24 @@ impl Sealer {
 
     pub fn open(&self, row: &[&[u8]], mut sealed: Vec<u8>) -> Result<Vec<u8>, Unsealable> {
         let (&header, rest) = sealed.split_first_chunk::<HEADER>().ok_or(Unsealable::Altered)?;
-        let nonce = XNonce::from(*rest.first_chunk::<NONCE>().ok_or(Unsealable::Altered)?);
+        let (key, nonce) = rest.first_chunk().and_then(|nonce| self.cipher(nonce)).ok_or(Unsealable::Altered)?;
         if header[0] > FORMAT && header[1..] == self.fingerprint[..HEADER - 1] {
             return Err(Unsealable::Newer);
         }
-        sealed.drain(..HEADER + NONCE);
-        let opened = self.cipher.decrypt_in_place(&nonce, &[&header[..], &row.concat()].concat(), &mut sealed);
-        opened.map(|()| sealed).map_err(|_| Unsealable::Altered)
+        let bound = Aad::from([&header[..], &row.concat()].concat());
+        let length =
+            key.open_within(nonce, bound, &mut sealed, HEADER + NONCE..).map_err(|_| Unsealable::Altered)?.len();
+        sealed.truncate(length);
+        Ok(sealed)
+    }
+
+    /// XChaCha20-Poly1305 is ChaCha20-Poly1305 under a key that is derived from most of the nonce.
+    /// `ring` has only the latter, and is several times as fast as the crate that has both.
+    fn cipher(&self, nonce: &[u8; NONCE]) -> Option<(LessSafeKey, Nonce)> {
+        let (long, short) = nonce.split_first_chunk::<16>()?;
+        let key = chacha20::hchacha::<chacha20::R20>(&(*self.sealing).into(), long.into());
+        let nonce = Nonce::try_assume_unique_for_key(&[&[0; 4], short].concat()).ok()?;
+        Some((LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &key).ok()?), nonce))
     }
 }
 
@@ -100,4 +116,25 @@ fn digest(keyed: &Hmac<Sha256>, parts: &[&str]) -> [u8; 32] {
         mac.update(part.as_bytes());
     }
     mac.finalize().into_bytes().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use chacha20poly1305::XChaCha20Poly1305;
+    use chacha20poly1305::aead::{Aead, KeyInit, Payload};
+
+    use super::*;
+
+    #[test]
+    fn another_implementation_of_xchacha20_poly1305_opens_a_sealed_value() {
+        let sealer = Sealer::new(&Key::generate().unwrap());
+        let sealed = sealer.seal(&[b"row"], b"a value".to_vec()).unwrap();
+        let (header, rest) = sealed.split_at(HEADER);
+        let (nonce, msg) = rest.split_first_chunk::<NONCE>().unwrap();
+        let payload = Payload { msg, aad: &[header, b"row"].concat() };
+        assert_eq!(
+            XChaCha20Poly1305::new(&(*sealer.sealing).into()).decrypt(nonce.into(), payload).unwrap(),
+            b"a value"
+        );
+    }
 }

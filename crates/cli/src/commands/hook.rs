@@ -65,8 +65,7 @@ fn answer(payload: &Payload<'_>, builder: impl Fn() -> Builder) -> Result<Reply,
         },
     };
     let reply = translate(payload, &guard, mistake);
-    // Closing the store would wait for the disk, and freeing the record takes as long as loading it.
-    std::mem::forget(guard);
+    guard.leave();
     reply
 }
 

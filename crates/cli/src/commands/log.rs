@@ -141,6 +141,7 @@ impl<'a> Tail<'a> {
             // A line that a full disk cut short is skipped.
             entries.extend(serde_json::from_slice::<Entry>(&std::mem::take(&mut self.partial)).ok());
         }
+        entries.retain(|entry| !entry.user.starts_with(super::doctor::USER_PREFIX));
         if entries.iter().any(|entry| entry.format > Entry::FORMAT) {
             return Err(Failure::new(format!(
                 "{} was written by a newer urlward; upgrade this one",

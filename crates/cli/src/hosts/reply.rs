@@ -4,6 +4,10 @@ use urlward_core::json::quote;
 
 use super::{Event, Host, Payload};
 
+/// Claude Code looks for an edit's old text before any hook can restore a reference in it.
+const HOW_TO_EDIT: &str = "Each urlref: above stands for a link in the file. Keep it out of an Edit's old_string. \
+    Writing the file back with Write restores the link.";
+
 pub enum Reply {
     Nothing,
     /// For the person.
@@ -41,6 +45,11 @@ impl Reply {
             }
             (Host::Gemini, Self::Rewrite(arguments)) => specific(format!(r#""tool_input":{arguments}"#)),
             (_, Self::Rewrite(arguments)) => specific(format!(r#""updatedInput":{arguments}"#)),
+            (Host::ClaudeCode, Self::Replace(result))
+                if payload.text("tool_name").is_some_and(|tool| tool == "Read") =>
+            {
+                specific(format!(r#""updatedToolOutput":{result},"additionalContext":{}"#, quote(HOW_TO_EDIT)))
+            }
             (Host::ClaudeCode, Self::Replace(result)) => specific(format!(r#""updatedToolOutput":{result}"#)),
             (Host::Codex, Self::Replace(result)) => {
                 format!(r#"{{"decision":"block","reason":{result}}}"#)

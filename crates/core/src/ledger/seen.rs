@@ -116,6 +116,8 @@ impl Seen {
         if self.tools.last() != Some(&tool) {
             self.tools.push(tool);
         }
+        self.entries.reserve(sightings.len());
+        self.first.reserve(sightings.len());
         for sighting in sightings {
             self.add_one(sighting);
         }

@@ -129,6 +129,19 @@ impl Backend for Sqlite {
         })
     }
 
+    /// The first process to open the file reads its whole write-ahead log, so that is kept short.
+    fn leave(&self) {
+        const LONGEST_LOG: u64 = 384 << 10;
+        let _ = self.read(|db| {
+            let log = std::fs::metadata(format!("{}-wal", db.path().unwrap_or_default()));
+            if log.is_ok_and(|log| log.len() > LONGEST_LOG) {
+                db.busy_timeout(Duration::ZERO)?;
+                db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+            }
+            Ok(())
+        });
+    }
+
     fn sweep(&self, unless_within: Duration) -> Result<(), StoreError> {
         const SINCE: &str = timed!("SELECT abs(value -", now, ") FROM facts WHERE name = 'swept_at'");
         const SURPLUS: &str = "DELETE FROM journals WHERE journal IN (

@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use crate::commands::demo::random_hex;
 use crate::install::{Scope, own_subcommand};
 
+pub const USER_PREFIX: &str = "urlward-doctor-";
+
 pub struct Canary {
     /// A user of its own, so that nothing is left among the person's requests and references.
     pub user: String,
@@ -20,7 +22,7 @@ impl Canary {
     pub fn new() -> io::Result<Self> {
         let token = random_hex(32)?;
         Ok(Self {
-            user: format!("urlward-doctor-{}", random_hex(3)?),
+            user: format!("{USER_PREFIX}{}", random_hex(3)?),
             signed: format!("https://files.canary.invalid/a.pdf?X-Amz-Expires=60&X-Amz-Signature={token}"),
             pasted: "https://pasted.canary.invalid/start".to_owned(),
             composed: "https://composed.canary.invalid/?d=canary".to_owned(),

@@ -15,6 +15,7 @@ use crate::hosts::Host;
 use crate::install::{Document, Scope, Target, read};
 use crate::terminal::local_time;
 use canary::Canary;
+pub use canary::USER_PREFIX;
 use report::{Report, Status};
 
 /// Check the settings, key and store, and send a canary through each installed hook and gateway

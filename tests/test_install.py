@@ -1,0 +1,193 @@
+"""`install`, `uninstall` and `doctor`, in a home folder of their own."""
+
+import json
+import shutil
+import tomllib
+
+import pytest
+from conftest import BINARY
+
+JSONC = """\ufeff// Mine.
+{
+\t"theme": "dark", /* at night */
+\t"hooks": { "Stop": [] },
+\t"mcpServers": {
+\t\t// The files.
+\t\t"files": { "command": "npx", "args": ["-y", "files", "${DIR}"], "env": {} },
+\t\t"bare": { "command": "bare", "args": [] },
+\t\t"tall": {
+\t\t\t"command": "tall",
+\t\t\t"args": [
+\t\t\t\t"a" // The first.
+\t\t\t],
+\t\t},
+\t\t"none": { "command": "none" },
+\t\t"socket": { "type": "ws", "url": "wss://a.example/" } // Not for long.
+\t},
+}
+"""
+TOML = """# Mine.
+model = "m"   # For now.
+
+[mcp_servers.files]
+command = 'npx' # Node.
+args = [
+  "-y", # Yes.
+  "files",
+]
+
+[mcp_servers.socket]
+url = "https://a.example/mcp"
+oauth_resource = "a"
+
+[profiles.fast]
+model = "f"
+"""
+FILES = {
+    "claude-code": {".claude/settings.json": JSONC, ".claude.json": JSONC},
+    "codex": {".codex/config.toml": TOML},
+    "gemini": {".gemini/settings.json": JSONC},
+    "cursor": {".cursor/mcp.json": JSONC},
+}
+
+
+@pytest.fixture
+def home(urlward):
+    folder = urlward.folder / "person"
+    folder.mkdir()
+    moved = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"]
+    urlward.env = {k: v for k, v in urlward.env.items() if k not in moved} | {
+        "HOME": str(folder),
+        "PATH": "/usr/bin:/bin",
+    }
+    return folder
+
+
+def put(folder, files, newline="\n"):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(text.replace("\n", newline).encode())
+
+
+def snapshot(folder):
+    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def succeed(urlward, *arguments):
+    done = urlward.run(*arguments)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("host", FILES)
+def test_installing_is_minimal_and_uninstalling_undoes_it(urlward, home, host, newline):
+    put(home, FILES[host], newline)
+    before = snapshot(home)
+    assert "wrap" in succeed(urlward, "install", host, "--dry-run")
+    assert urlward.run("install", host).returncode == 1 and snapshot(home) == before
+    assert "Unprotected: the server `socket`" in succeed(urlward, "install", host, "--yes")
+    installed = snapshot(home)
+    for name in FILES[host]:
+        text = installed[name].decode()
+        assert "Mine." in text and text.count("\n") == text.count(newline)
+    assert "Nothing to change" in succeed(urlward, "install", host, "--yes") and snapshot(home) == installed
+    succeed(urlward, "uninstall", host, "--yes")
+    assert snapshot(home) == before
+
+    succeed(urlward, "install", host, "--yes")
+    for name in FILES[host]:
+        (home / name).write_bytes((home / name).read_bytes().replace(b"Mine.", b"Still mine."))
+    succeed(urlward, "uninstall", host, "--yes")
+    expected = {name: text and text.replace(b"Mine.", b"Still mine.") for name, text in before.items()}
+    assert snapshot(home) == expected | {
+        name: text.replace(b"'npx'", b'"npx"') for name, text in expected.items() if text
+    }
+
+
+def test_a_server_added_later_is_wrapped_by_the_next_install_and_survives_uninstalling(urlward, home):
+    file = home / ".claude.json"
+    succeed(urlward, "install", "claude-code", "--yes")
+    remote = {"type": "http", "url": "https://a.example/mcp", "headers": {"Authorization": "Bearer not-a-real-one"}}
+    added = {"projects": {"/p": {"mcpServers": {"remote": remote}}}}
+    file.write_text(json.dumps(json.loads(file.read_text()) | added))
+    assert "not-a-real-one" not in succeed(urlward, "install", "claude-code", "--yes")
+    assert json.loads(file.read_text())["projects"]["/p"]["mcpServers"]["remote"] == {
+        "type": "stdio",
+        "command": BINARY,
+        "args": ["wrap", "--name", "remote", "--url", remote["url"], "--header-env", "Authorization=URLWARD_HEADER_1"],
+        "env": {"URLWARD_HEADER_1": "Bearer not-a-real-one"},
+    }
+    file.write_text(file.read_text().replace("not-a-real-one", "renewed"))
+    succeed(urlward, "uninstall", "claude-code", "--yes")
+    remote["headers"]["Authorization"] = "Bearer renewed"
+    assert json.loads(file.read_text()) == added
+
+
+def test_codexs_gateways_get_the_variables_that_they_need(urlward, home):
+    put(home, {".codex/config.toml": '[mcp_servers.r]\nurl = "https://a.example/"\nbearer_token_env_var = "T"\n'})
+    assert "/hooks" in succeed(urlward, "install", "codex", "--yes")
+    servers = tomllib.loads((home / ".codex/config.toml").read_text())["mcp_servers"]
+    assert servers["r"]["args"][-1] == "Authorization: Bearer ${T}"
+    assert {"T", "URLWARD_HOME"} <= set(servers["r"]["env_vars"]) and "URLWARD_HOME" in servers["urlward"]["env_vars"]
+
+
+@pytest.mark.parametrize("text", ['{"a": 1\n"b": 2}', "[]", '{"mcpServers": []}'])
+def test_a_file_that_does_not_parse_stops_everything(urlward, home, text):
+    put(home, {".claude.json": text})
+    done = urlward.run("install", "claude-code", "--yes")
+    assert done.returncode == 1 and ".claude.json" in done.stderr
+    assert snapshot(home) == {".claude.json": text.encode()}
+
+
+def test_settings_are_made_only_if_there_are_none_and_observe_mode_is_offered(urlward, home):
+    settings = urlward.home / "config.toml"
+    mine = settings.read_text()
+    succeed(urlward, "install", "gemini", "--scope", "project", "--yes")
+    assert settings.read_text() == mine and (urlward.cwd / ".gemini/settings.json").exists() and not snapshot(home)
+    settings.unlink()
+    assert "observe" in urlward.at_terminal("install", "gemini", typed="o")
+    assert tomllib.loads(settings.read_text()) == {"profile": "coding", "mode": "observe"}
+
+
+def test_a_linked_file_stays_a_link_with_its_permissions(urlward, home):
+    put(home, {"dotfiles/mcp.json": "{}", ".cursor/hooks.json": ""})
+    (home / "dotfiles/mcp.json").chmod(0o640)
+    (home / ".cursor/mcp.json").symlink_to(home / "dotfiles/mcp.json")
+    succeed(urlward, "install", "cursor", "--yes")
+    assert (home / ".cursor/mcp.json").is_symlink() and (home / "dotfiles/mcp.json").stat().st_mode & 0o777 == 0o640
+    assert json.loads((home / ".cursor/hooks.json").read_text())["hooks"]["preToolUse"][0]["failClosed"]
+
+
+@pytest.mark.parametrize("host", ["claude-code", "gemini", "cursor"])
+def test_the_doctor_vouches_only_for_what_it_tried(urlward, home, host):
+    put(home, FILES[host])
+    assert "protected" not in succeed(urlward, "doctor")
+    succeed(urlward, "install", host, "--yes")
+    report = succeed(urlward, "doctor")
+    assert "protected  curl" in report and "protected  server files" in report and "UNGUARDED  server socket" in report
+    assert "canary" not in succeed(urlward, "log") and "Waiting: none" in succeed(urlward, "allow", "--list")
+    urlward.settings('mode = "observe"')
+    assert "protected  curl" not in succeed(urlward, "doctor")
+    for file in home.rglob("*.json"):
+        file.write_text(file.read_text().replace(BINARY, "/gone/urlward"))
+    done = urlward.run("doctor")
+    assert done.returncode == 1 and "protected" not in done.stdout and f"Fix: urlward install {host}" in done.stdout
+    succeed(urlward, "install", host, "--yes")
+    succeed(urlward, "doctor")
+
+
+def test_the_doctor_runs_nothing_that_a_project_brings_and_names_a_lost_key(urlward, home):
+    succeed(urlward, "install", "gemini", "--project", "--yes")
+    planted, file = urlward.cwd / "urlward", urlward.cwd / ".gemini/settings.json"
+    planted.write_text("#!/bin/sh\ntouch ran\n")
+    shutil.copymode(BINARY, planted)
+    file.write_text(file.read_text().replace(BINARY, str(planted)))
+    assert "protected" not in succeed(urlward, "doctor") and not (urlward.cwd / "ran").exists()
+    (urlward.home / "key").unlink()
+    assert "restore it" in urlward.run("doctor").stdout
+
+
+def test_completions_offer_the_commands_that_help_shows(urlward):
+    script = succeed(urlward, "completions", "bash")
+    assert "claude-code" in script and "demo-connector" not in script
