@@ -2,8 +2,12 @@
 
 use std::fmt::Arguments;
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use log::{LevelFilter, Log, Metadata, Record};
+use log::{Level, LevelFilter, Log, Metadata, Record, kv};
+use serde_json::json;
+
+static IS_JSON: AtomicBool = AtomicBool::new(false);
 
 struct Stderr;
 
@@ -15,7 +19,7 @@ impl Log for Stderr {
 
     fn log(&self, record: &Record<'_>) {
         if self.enabled(record.metadata()) {
-            say(*record.args());
+            write(record);
         }
     }
 
@@ -23,8 +27,7 @@ impl Log for Stderr {
 }
 
 pub fn start() {
-    let level = std::env::var("URLWARD_LOG").ok().and_then(|level| level.parse().ok());
-    log::set_max_level(level.unwrap_or(LevelFilter::Warn));
+    set_level(LevelFilter::Warn);
     let _ = log::set_logger(&Stderr);
     // A panic's message can quote the text that was being handled.
     std::panic::set_hook(Box::new(|panic| {
@@ -32,7 +35,40 @@ pub fn start() {
     }));
 }
 
-/// Writes one line, whole, so that it does not mix with a wrapped server's.
+/// For a server: a JSON object a line.
+pub fn as_json() {
+    IS_JSON.store(true, Ordering::Relaxed);
+    set_level(LevelFilter::Info);
+}
+
+fn set_level(default: LevelFilter) {
+    log::set_max_level(std::env::var("URLWARD_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(default));
+}
+
+/// Reports an error, whatever the level.
 pub fn say(message: Arguments<'_>) {
-    let _ = std::io::stderr().write_all(format!("urlward: {message}\n").as_bytes());
+    write(&Record::builder().level(Level::Error).args(message).build());
+}
+
+/// Writes one line, whole, so that it does not mix with a wrapped server's.
+fn write(record: &Record<'_>) {
+    let line = if IS_JSON.load(Ordering::Relaxed) {
+        let (time, level) = (jiff::Timestamp::now().to_string(), record.level().as_str().to_lowercase());
+        let mut fields = Fields(json!({"time": time, "level": level, "message": record.args().to_string()}));
+        let _ = record.key_values().visit(&mut fields);
+        format!("{}\n", fields.0)
+    } else {
+        format!("urlward: {}\n", record.args())
+    };
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+struct Fields(serde_json::Value);
+
+impl<'a> kv::VisitSource<'a> for Fields {
+    fn visit_pair(&mut self, key: kv::Key<'a>, value: kv::Value<'a>) -> Result<(), kv::Error> {
+        let number = value.to_u64().map(Into::into).or(value.to_f64().map(Into::into));
+        self.0[key.as_str()] = number.unwrap_or_else(|| value.to_string().into());
+        Ok(())
+    }
 }

@@ -17,7 +17,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use urlward::{Builder, Guard};
 
 use commands::{
-    allow, completions, demo, doctor, explain, hook, log, mcp, replay, reveal, scan, tools, transfer, wrap,
+    allow, completions, demo, doctor, explain, hook, log, mcp, replay, reveal, scan, serve, store, tools, transfer,
+    wrap,
 };
 use failure::Outcome;
 
@@ -55,6 +56,9 @@ enum Command {
     Tools(tools::Args),
     Scan(scan::Args),
     Replay(replay::Args),
+    Serve(serve::Args),
+    RotateKey(store::RotateKey),
+    Erase(store::Erase),
     Hook(hook::Args),
     Completions(completions::Args),
     #[command(name = demo::CONNECTOR, hide = true)]
@@ -83,6 +87,9 @@ fn run(command: Command, config: Option<&Path>) -> Outcome {
         Command::Doctor(args) => doctor::run(&args, builder),
         Command::Hook(args) => hook::run(&args, builder),
         Command::Completions(args) => completions::run(&args, &Cli::command()),
+        Command::Serve(args) => serve::run(&args, builder()),
+        Command::RotateKey(_) => store::rotate_key(&builder().open()?),
+        Command::Erase(args) => store::erase(&args, &builder().open()?),
         Command::Wrap(args) => wrap::run(args, &builder().open()?),
         Command::Mcp(_) => mcp::run(&builder().open()?),
         Command::Download(args) => transfer::download(&args, &builder().open()?),

@@ -70,6 +70,20 @@ impl Audit {
         [&self.older, &self.current]
     }
 
+    /// Takes a user's lines out, in place, since other processes hold the current file open.
+    pub(crate) fn erase(&self, user: &str) -> io::Result<()> {
+        let (_one_writer, name) = (self.file.lock(), shown_name(user));
+        let is_others = |line: &&[u8]| serde_json::from_slice::<Entry>(line).is_ok_and(|entry| entry.user != name);
+        for path in self.files().into_iter().filter(|path| path.exists()) {
+            let all = fs::read(path)?;
+            let kept = all.split_inclusive(|&byte| byte == b'\n').filter(is_others).collect::<Vec<_>>().concat();
+            if kept.len() < all.len() {
+                fs::write(path, kept)?;
+            }
+        }
+        Ok(())
+    }
+
     fn write(&self, entries: impl Iterator<Item = Entry>) {
         static WARNED: Once = Once::new();
         let mut lines = Vec::new();
@@ -126,6 +140,7 @@ impl Conversation {
     }
 
     pub(crate) fn audit_call(&self, tool: Tool<'_>, verdict: &Verdict<'_>, rulings: &[Ruling]) {
+        self.guard.count(verdict.decision());
         let Some(audit) = self.guard.audit() else { return };
         let mut entry = self.entry("call", verdict.decision(), tool);
         if let Some(refusal) = verdict.refusal() {
@@ -149,13 +164,15 @@ impl Conversation {
 
     /// `otherwise` is the decision for a URL that has no reference.
     pub(crate) fn audit_hidden(&self, tool: Tool<'_>, hidden: &[Hidden], otherwise: &str) {
+        let decision = |hidden: &Hidden| if hidden.reference.is_some() { "hide" } else { otherwise };
+        hidden.iter().for_each(|hidden| self.guard.count(decision(hidden)));
         let Some(audit) = self.guard.audit() else { return };
         audit.write(hidden.iter().map(|hidden| Entry {
             host: shown_host_of(hidden.url.reveal()),
             source: Some(hidden.source.name().to_owned()),
             rule: Some(hidden.rule.to_owned()),
             reference: hidden.reference.map(|reference| reference.to_string()),
-            ..self.entry("result", if hidden.reference.is_some() { "hide" } else { otherwise }, tool)
+            ..self.entry("result", decision(hidden), tool)
         }));
     }
 

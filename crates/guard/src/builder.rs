@@ -4,10 +4,11 @@ use std::fmt;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use urlward_core::address::SecretUrl;
 use urlward_core::settings::{Settings, SettingsError};
 use urlward_core::text::inert;
 use urlward_core::tools::Pins;
-use urlward_store::{Key, KeySource, Location, Store};
+use urlward_store::{Address, Key, KeySource, Location, Store};
 
 use crate::Guard;
 use crate::home::{Home, environment, pins_beside};
@@ -26,6 +27,7 @@ pub struct Builder {
     home: Option<PathBuf>,
     key: Option<Result<Key, Error>>,
     in_memory: bool,
+    for_many: bool,
 }
 
 enum Text {
@@ -82,22 +84,43 @@ impl Builder {
             settings.pins = read(&pins, Pins::parse)?.unwrap_or_default();
         }
         let home = home.map(|home| Home { config: file.unwrap_or(home.config), ..home });
-        let from_environment = || {
-            let digits = environment("URLWARD_KEY")?;
-            Some(Key::from_hex(&digits.to_string_lossy()).map_err(|error| Error(format!("URLWARD_KEY: {error}"))))
-        };
-        let key = self.key.or_else(from_environment).transpose()?.map(KeySource::Given);
+        let key = self.key.or_else(|| key_in("URLWARD_KEY")).transpose()?;
+        let old_key = key_in("URLWARD_OLD_KEY").transpose()?;
+        let key = key.map(|key| KeySource::Given(key, old_key));
         if self.in_memory {
-            return Ok(Guard::new(settings, Store::new(Location::Memory, key.unwrap_or(KeySource::Random)), None));
+            let store = Store::new(Location::Memory, key.unwrap_or(KeySource::Random));
+            return Ok(Guard::new(settings, store, None, self.for_many));
         }
-        if settings.store_url.is_some() {
-            return Err(Error("settings: this release stores only in SQLite; remove store.url".to_owned()));
-        }
-        let home = home.ok_or_else(|| Error("cannot find your home folder; set URLWARD_HOME".to_owned()))?;
-        let store =
-            Store::new(Location::Sqlite(home.data.join("store.db")), key.unwrap_or(KeySource::File(home.key.clone())));
-        Ok(Guard::new(settings, store, Some(home)))
+        let store = match (postgres(&settings)?, &home) {
+            (Some(address), _) => Store::new(Location::Postgres(address.into()), key.unwrap_or(KeySource::Missing)),
+            (None, Some(home)) => Store::new(
+                Location::Sqlite(home.data.join("store.db")),
+                key.unwrap_or(KeySource::File(home.key.clone())),
+            ),
+            (None, None) => return Err(Error("cannot find your home folder; set URLWARD_HOME".to_owned())),
+        };
+        Ok(Guard::new(settings, store, home, self.for_many))
     }
+
+    /// The guard of a server, on which each user has a downloads folder of their own.
+    #[doc(hidden)]
+    pub fn for_many(self) -> Self {
+        Self { for_many: true, ..self }
+    }
+}
+
+fn key_in(variable: &str) -> Option<Result<Key, Error>> {
+    let digits = environment(variable)?;
+    Some(Key::from_hex(&digits.to_string_lossy()).map_err(|error| Error(format!("{variable}: {error}"))))
+}
+
+fn postgres(settings: &Settings) -> Result<Option<Address>, Error> {
+    let text = |variable| environment(variable)?.into_string().ok();
+    let Some(url) = text("URLWARD_STORE_URL").map(SecretUrl::new).or(settings.store_url.clone()) else {
+        return Ok(None);
+    };
+    let address = Address::parse(&url, text("PGPASSWORD").as_deref(), settings.store_connections);
+    address.map(Some).map_err(|error| Error(error.to_string()))
 }
 
 impl fmt::Debug for Builder {

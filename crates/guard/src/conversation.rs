@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 
 use foldhash::HashMap;
 use urlward_core::json::Json;
@@ -13,6 +14,7 @@ use urlward_core::tools::{Definitions, Listed};
 use urlward_store::{Journal, StoreError};
 
 use crate::Guard;
+use crate::folder::folder_of;
 use crate::guard::now;
 use crate::records::Loaded;
 use crate::result::Channel;
@@ -201,6 +203,21 @@ impl Conversation {
 impl Conversation {
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    pub fn user_name(&self) -> &str {
+        &self.user
+    }
+
+    /// Where this user's files are saved.
+    pub fn downloads(&self) -> PathBuf {
+        let folder = &self.guard.policy().settings.downloads.dir;
+        if self.guard.0.for_many { folder_of(&self.user, folder) } else { folder.clone() }
+    }
+
+    /// The folder that this user's uploads may come from.
+    pub fn uploads(&self) -> PathBuf {
+        if self.guard.0.for_many { self.downloads() } else { ".".into() }
     }
 
     pub fn guard(&self) -> &Guard {

@@ -8,7 +8,8 @@ use urlward_core::json::{Json, quote};
 use crate::home::environment;
 use crate::{Guard, Tool, Verdict};
 
-const FIELDS: [&str; 12] = [
+/// Every field that an event may have.
+pub const FIELDS: [&str; 12] = [
     "event",
     "text",
     "tools",
@@ -39,12 +40,12 @@ impl Guard {
     /// # Ok::<(), urlward::Error>(())
     /// ```
     pub fn event(&self, event: &str) -> String {
-        Fields::read(event)
-            .and_then(|fields| self.reply(&fields))
-            .unwrap_or_else(|error| format!(r#"{{"error":{}}}"#, quote(&error)))
+        let reply = Event::read(event).and_then(|event| self.reply(&event));
+        reply.unwrap_or_else(|error| format!(r#"{{"error":{}}}"#, quote(&error)))
     }
 
-    fn reply(&self, fields: &Fields<'_>) -> Result<String, String> {
+    #[doc(hidden)]
+    pub fn reply(&self, fields: &Event<'_>) -> Result<String, String> {
         let user = fields.optional_text("user")?;
         let named = fields.optional_text("conversation")?;
         let named = named
@@ -111,10 +112,11 @@ fn verdict(verdict: &Verdict<'_>) -> String {
 }
 
 /// An event's members, by their place in `FIELDS`.
-struct Fields<'a>([Option<Json<'a>>; FIELDS.len()]);
+pub struct Event<'a>([Option<Json<'a>>; FIELDS.len()]);
 
-impl<'a> Fields<'a> {
-    fn read(event: &'a str) -> Result<Self, String> {
+impl<'a> Event<'a> {
+    /// Checks its syntax and its fields' names.
+    pub fn read(event: &'a str) -> Result<Self, String> {
         if event.len() > MAX_MESSAGE_BYTES {
             return Err("the event is over the limit of 64 MiB".to_owned());
         }
@@ -153,8 +155,8 @@ impl<'a> Fields<'a> {
         self.required(name)?.string().ok_or_else(|| format!("`{name}` must be a string"))
     }
 
-    /// A call's id may be a number, as in JSON-RPC.
-    fn optional_text(&self, name: &str) -> Result<Option<Cow<'a, str>>, String> {
+    /// A field that may be missing. A call's id may be a number, as in JSON-RPC.
+    pub fn optional_text(&self, name: &str) -> Result<Option<Cow<'a, str>>, String> {
         match self.get(name).filter(|value| *value != Json::NULL) {
             Some(id) if name == "call_id" && id.text().parse::<f64>().is_ok() => Ok(Some(id.text().into())),
             value => value.map(|_| self.text(name)).transpose(),

@@ -61,6 +61,13 @@ impl Draft {
     }
 }
 
+/// A server's folder for one user. The digest tells apart names that a file system would not.
+pub(crate) fn folder_of(user: &str, downloads: &Path) -> PathBuf {
+    use sha2::Digest;
+    let plain: String = user.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
+    downloads.join(format!("{plain}_{}", data_encoding::HEXLOWER.encode(&sha2::Sha256::digest(user)[..12])))
+}
+
 /// A cloned repository could bring `downloads` as a link to anywhere. An absolute path is the operator's own choice.
 fn refuse_links(folder: &Path) -> io::Result<()> {
     let is_link =

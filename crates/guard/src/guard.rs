@@ -1,8 +1,10 @@
 //! The guard that every door calls.
 
-use std::fmt;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
+use std::{fmt, io};
 
 use parking_lot::Mutex;
 use urlward_core::policy::Policy;
@@ -10,9 +12,12 @@ use urlward_core::settings::Settings;
 use urlward_store::{Journal, Store, StoreError};
 
 use crate::audit::Audit;
+use crate::folder::folder_of;
 use crate::home::{Home, environment};
 use crate::records::Records;
 use crate::{Builder, Conversation, Error};
+
+const COUNTED: [&str; 5] = ["allow", "ask", "refuse", "hide", "placeholder"];
 
 /// The settings and the store. Clones share them, and any number of threads and processes may
 /// use one store at once.
@@ -24,9 +29,11 @@ pub(crate) struct Shared {
     pub store: Store,
     audit: Option<Audit>,
     home: Option<Home>,
+    pub for_many: bool,
     people: Records<urlward_core::ledger::Person>,
     conversations: Records<urlward_core::ledger::Conversation>,
     local_user: OnceLock<String>,
+    tally: [AtomicU64; COUNTED.len()],
     last_warning: Mutex<Option<(Instant, String)>>,
 }
 
@@ -54,17 +61,24 @@ impl Guard {
         }
     }
 
-    pub(crate) fn new(settings: Settings, store: Store, home: Option<Home>) -> Self {
+    pub(crate) fn new(settings: Settings, store: Store, home: Option<Home>, for_many: bool) -> Self {
         Self(Arc::new(Shared {
             policy: Arc::new(Policy { settings }),
             store,
             audit: home.as_ref().map(|home| Audit::in_folder(&home.data)),
             home,
+            for_many,
             people: Records::default(),
             conversations: Records::default(),
             local_user: OnceLock::new(),
+            tally: Default::default(),
             last_warning: Mutex::new(None),
         }))
+    }
+
+    pub(crate) fn count(&self, decision: &str) {
+        let counter = COUNTED.iter().zip(&self.0.tally).find(|(counted, _)| **counted == decision);
+        counter.iter().for_each(|(_, count)| _ = count.fetch_add(1, Ordering::Relaxed));
     }
 
     /// Logs a fault, but the same one only once a minute.
@@ -87,8 +101,33 @@ impl Guard {
         self.0.home.as_ref()
     }
 
+    /// How often this process has made each decision.
+    pub fn tally(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        COUNTED.into_iter().zip(self.0.tally.iter().map(|count| count.load(Ordering::Relaxed)))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// Deletes a user's references, conversations and approvals, and on this machine their lines in
+    /// the audit trail and the folder that a server made for their downloads.
     pub fn erase(&self, user: &str) -> Result<(), StoreError> {
-        self.0.store.erase(user)
+        self.0.store.erase(user)?;
+        self.0.people.forget(user);
+        self.0.conversations.forget(user);
+        let failed = |path: &Path, error: io::Error| StoreError::File { path: path.to_owned(), kind: error.kind() };
+        let folder = folder_of(user, &self.policy().settings.downloads.dir);
+        if folder.exists() {
+            std::fs::remove_dir_all(&folder).map_err(|error| failed(&folder, error))?;
+        }
+        self.audit().map_or(Ok(()), |audit| audit.erase(user).map_err(|error| failed(audit.files()[1], error)))
+    }
+
+    /// Lets go of the records that nothing has used for a while.
+    pub fn tidy(&self) {
+        self.0.people.drop_idle();
+        self.0.conversations.drop_idle();
     }
 
     /// For a process that is about to end. Closing the store would wait for the disk, and freeing

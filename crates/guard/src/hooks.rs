@@ -8,7 +8,7 @@ use std::path::Path;
 
 use urlward_core::json::Json;
 use urlward_core::ledger::{
-    Announcement, CallMark, Gateway, Grant, HostFact, Hosts, Person, PersonFact, RequestKind, Visit, is_same_name,
+    Announcement, CallMark, Gateway, Grant, HostFact, Hosts, Person, PersonFact, Visit, is_same_name,
 };
 use urlward_core::policy::{Body, Door, Policy, Stop, reach_for_own, references_in};
 use urlward_core::tools::{OWN_CONNECTOR, Profile};
@@ -257,9 +257,8 @@ impl Conversation {
     /// A call that its host was to ask about has gone on, so the person said yes.
     fn claim(&self, announced: &Announcement) -> Result<(), StoreError> {
         self.tell(HostFact::Claimed(announced.key()))?;
-        let requests = announced.request.map_or(Ok(Vec::new()), |_| self.requests())?;
-        let mut asked = requests.into_iter().filter(|request| request.kind == RequestKind::Waiting);
-        let Some(mut request) = asked.find(|request| Some(request.id) == announced.request) else { return Ok(()) };
+        let waiting = announced.request.map_or(Ok(Vec::new()), |_| self.waiting())?;
+        let Some(mut request) = waiting.into_iter().find(|it| Some(it.id) == announced.request) else { return Ok(()) };
         // A yes to one call has been used up by it.
         request.needs.retain(|need| !matches!(need.once, Grant::Call { .. }));
         self.settle(&request, Reach::This)

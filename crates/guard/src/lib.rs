@@ -58,6 +58,7 @@ pub use verdict::{Allowed, Refusal, Verdict};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::audit::{Audit, Entry};
+    pub use crate::event::{Event, FIELDS};
     pub use crate::folder::Draft;
     pub use crate::home::{Home, environment, pins_beside};
     pub use crate::hooks::{Hook, Hooked, Owner, Powers};

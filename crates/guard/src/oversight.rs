@@ -2,7 +2,7 @@
 
 use urlward_core::Source;
 use urlward_core::json::{Json, quote};
-use urlward_core::ledger::{Approval, Digest, Grant, PersonFact, Request};
+use urlward_core::ledger::{Approval, Digest, Grant, PersonFact, Request, RequestKind};
 use urlward_core::policy::{Call, Door, Original, shown_host};
 use urlward_core::reference::Reference;
 use urlward_core::tools::OWN_CONNECTOR;
@@ -14,6 +14,8 @@ use crate::{Conversation, Tool};
 
 /// An approval for one conversation ends when the conversation could have.
 const CONVERSATION_SECONDS: u64 = 30 * 86_400;
+/// After a day, the agent is no longer waiting.
+const WAIT_SECONDS: u64 = 86_400;
 
 /// How far the answer to a request goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,6 +47,13 @@ impl Conversation {
         let mut person = self.person.lock();
         person.sync(&self.guard.0.store)?;
         Ok(person.state().requests().cloned().collect())
+    }
+
+    /// Those that wait for an answer, the latest first.
+    pub fn waiting(&self) -> Result<Vec<Request>, StoreError> {
+        let waits =
+            |request: &Request| request.kind == RequestKind::Waiting && request.at + WAIT_SECONDS > now().as_secs();
+        Ok(self.requests()?.into_iter().rev().filter(waits).collect())
     }
 
     /// The user's approvals in any conversation.

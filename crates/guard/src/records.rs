@@ -22,6 +22,7 @@ struct Cache<R: Record> {
     /// Each with the count of uses at its own last use.
     journals: HashMap<(String, String), (u64, Loaded<R>)>,
     uses: u64,
+    tidied: u64,
 }
 
 impl<R: Record> Records<R> {
@@ -39,6 +40,24 @@ impl<R: Record> Records<R> {
             .or_insert_with(|| (0, Arc::new(Mutex::new(new()))));
         entry.0 = cache.uses;
         Arc::clone(&entry.1)
+    }
+
+    /// Drops the journals that have not been used since the last time, unless they hold what the store does not.
+    pub fn drop_idle(&self) {
+        let mut cache = self.0.lock();
+        let since = cache.tidied;
+        let is_idle = |_: &_, (used, journal): &mut (u64, Loaded<R>)| {
+            *used <= since && journal.try_lock().is_some_and(|journal| !journal.has_unsaved())
+        };
+        let idle: Vec<_> = cache.journals.extract_if(is_idle).collect();
+        cache.tidied = cache.uses;
+        // Freeing them takes a while.
+        drop(cache);
+        drop(idle);
+    }
+
+    pub fn forget(&self, user: &str) {
+        self.0.lock().journals.retain(|(owner, _), _| owner != user);
     }
 }
 

@@ -56,7 +56,7 @@ impl Conversation {
     }
 
     fn save(&self, tool: Tool<'_>, content: &str, extension: &str) -> Option<String> {
-        let folder = &self.guard.policy().settings.downloads.dir;
+        let folder = &self.downloads();
         let name = format!(
             "{}-result-{}.{extension}",
             urlward_core::policy::shown_name(tool.name),

@@ -12,6 +12,7 @@ use urlward_core::json::quote;
 use urlward_core::ledger::Request;
 use urlward_core::present;
 
+use crate::Caller;
 use crate::message::{Message, id_key};
 
 /// Past this many open questions, a call waits in `urlward allow` instead.
@@ -50,7 +51,7 @@ impl Asker {
     }
 
     /// What to send for a stopped call: a question if there is one and the client can put it, else `refusal`.
-    pub fn ask(&self, call: &Message<'_>, stop: &Refusal, refusal: Option<String>) -> Option<String> {
+    pub fn ask(&self, caller: &Caller, call: &Message<'_>, stop: &Refusal, refusal: Option<String>) -> Option<String> {
         let (refusal, is_stateless) = (refusal?, call.meta("protocolVersion").is_some());
         let can_elicit = if is_stateless {
             has_forms(call.meta("clientCapabilities"))
@@ -62,8 +63,9 @@ impl Asker {
         if is_stateless && open.len() == MOST_OPEN {
             open.pop_front();
         }
-        let request =
-            stop.request().filter(|request| can_elicit && !request.needs.is_empty() && open.len() < MOST_OPEN);
+        let request = stop
+            .request()
+            .filter(|request| can_elicit && caller.may_approve && !request.needs.is_empty() && open.len() < MOST_OPEN);
         let Some((request, token)) = request.zip(token()) else { return Some(refusal) };
         let elicitation = format!(r#""method":"elicitation/create","params":{}"#, form(request));
         let question = if is_stateless {
@@ -78,8 +80,9 @@ impl Asker {
         Some(question)
     }
 
-    pub fn heard(&self, message: &Message<'_>) -> Heard {
+    pub fn heard(&self, caller: &Caller, message: &Message<'_>) -> Heard {
         match message.method().as_deref() {
+            _ if !caller.may_approve => {}
             Some("initialize") => self.can_elicit.store(has_forms(message.inner("capabilities")), Ordering::Relaxed),
             Some("notifications/cancelled") => return self.cancelled(message).unwrap_or(Heard::Other),
             Some(_) if message.inner_text("requestState").is_some_and(|state| state.starts_with(KEY)) => {

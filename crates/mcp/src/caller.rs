@@ -13,21 +13,23 @@ const CALL_IDS: [&str; 2] = ["claudecode/toolUseId", "callId"];
 pub struct Caller {
     chat: Conversation,
     follows_hooks: bool,
+    /// Whether its answer to a question counts as the person's.
+    pub(crate) may_approve: bool,
 }
 
 impl Caller {
     /// A host on this machine, whose hooks may say which conversation it is in. Until then it is in `chat`.
     pub fn host(chat: Conversation) -> Self {
-        Self { chat, follows_hooks: true }
+        Self { chat, follows_hooks: true, may_approve: true }
     }
 
     /// A caller that has named its conversation.
-    pub fn named(chat: Conversation) -> Self {
-        Self { chat, follows_hooks: false }
+    pub fn named(chat: Conversation, may_approve: bool) -> Self {
+        Self { chat, follows_hooks: false, may_approve }
     }
 
     /// A conversation of the same user.
-    pub(crate) fn chat(&self) -> &Conversation {
+    pub fn chat(&self) -> &Conversation {
         &self.chat
     }
 

@@ -5,10 +5,10 @@ use std::io::{self, ErrorKind};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 /// A server has no use for these, and with the key it could read every reference.
-const SECRETS: [&str; 2] = ["URLWARD_KEY", "URLWARD_SERVICE_TOKEN"];
+const SECRETS: [&str; 4] = ["URLWARD_KEY", "URLWARD_OLD_KEY", "URLWARD_SERVICE_TOKEN", "URLWARD_STORE_URL"];
 
-/// Starts the server with its three streams piped.
-pub(crate) fn spawn(command: &[OsString]) -> io::Result<(Child, Tree)> {
+/// Starts the server with its three streams piped, and with these variables besides its inherited ones.
+pub(crate) fn spawn(command: &[OsString], variables: &[(String, String)]) -> io::Result<(Child, Tree)> {
     let (program, arguments) = command.split_first().ok_or(ErrorKind::InvalidInput)?;
     // Windows finds only `.exe` files by itself, and `npx` is `npx.cmd`.
     #[cfg(windows)]
@@ -16,16 +16,20 @@ pub(crate) fn spawn(command: &[OsString]) -> io::Result<(Child, Tree)> {
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     SECRETS.iter().for_each(|name| _ = command.env_remove(name));
+    command.envs(variables.iter().cloned());
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let child = command.spawn()?;
-    // Linux's pipes hold 64 KiB, so a large result would take turns with its reader sixteen times a megabyte.
-    #[cfg(target_os = "linux")]
+    let tree = Tree::of(&child);
+    Ok((child, tree))
+}
+
+/// Linux's pipes hold 64 KiB, so a large result would take turns with its reader sixteen times a megabyte.
+#[cfg(target_os = "linux")]
+pub(crate) fn widen_pipes(child: &Child) {
     for pipe in child.stdout.iter().map(std::os::fd::AsFd::as_fd).chain([std::os::fd::AsFd::as_fd(&io::stdout())]) {
         let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
     }
-    let tree = Tree::of(&child);
-    Ok((child, tree))
 }
 
 /// The code to exit with, by the shell's convention for signals.

@@ -8,8 +8,10 @@
 mod asker;
 mod caller;
 mod child;
+mod connection;
 pub mod lines;
-mod message;
+#[allow(missing_docs, reason = "the names are JSON-RPC's")]
+pub mod message;
 mod outlet;
 mod relay;
 mod remote;
@@ -18,7 +20,8 @@ pub mod tools;
 mod wrap;
 
 pub use caller::Caller;
-pub use remote::wrap_url;
-pub use server::{serve, tool_definitions};
+pub use connection::{Connection, Upstream};
+pub use remote::{mirrored, wrap_url};
+pub use server::{HANDSHAKE_REVISIONS, serve, tool_definitions};
 pub use urlward_fetch::pdf;
 pub use wrap::{connector_name, wrap};

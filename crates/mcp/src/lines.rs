@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read};
 
 use urlward_core::MAX_MESSAGE_BYTES;
 
+use crate::Caller;
 use crate::message::{TOO_LONG, unreadable};
 
 const FIRST_BUFFER: usize = 64 << 10;
@@ -106,14 +107,17 @@ impl<R: Read> Lines<R> {
     }
 }
 
-/// The client's lines from standard input, for a task to await. An `Err` is the response to one that is too long.
-pub(crate) fn received_lines() -> tokio::sync::mpsc::Receiver<Result<String, String>> {
+/// A client's lines, each with its sender, for a task to await. An `Err` is the response to one that is too long.
+pub(crate) type Received = tokio::sync::mpsc::Receiver<Result<(Caller, String), String>>;
+
+/// Those from standard input.
+pub(crate) fn received_lines(caller: Caller) -> Received {
     let (sender, received) = tokio::sync::mpsc::channel(4);
     std::thread::spawn(move || {
         let mut lines = Lines::new(io::stdin().lock());
         while let Ok(Some(line)) = lines.next_message() {
             let _ = sender.blocking_send(match line {
-                Line::Whole(bytes) => Ok(text(bytes).into_owned()),
+                Line::Whole(bytes) => Ok((caller.clone(), text(bytes).into_owned())),
                 Line::TooLong(ends) => Err(unreadable(&text(&ends), TOO_LONG)),
             });
         }

@@ -5,16 +5,16 @@ use std::fmt::Display;
 
 use urlward_core::json::{Json, JsonError, quote};
 
-pub(crate) const PARSE_ERROR: i32 = -32700;
-pub(crate) const INVALID_REQUEST: i32 = -32600;
-pub(crate) const METHOD_NOT_FOUND: i32 = -32601;
-pub(crate) const INVALID_PARAMS: i32 = -32602;
-pub(crate) const INTERNAL_ERROR: i32 = -32603;
+pub const PARSE_ERROR: i32 = -32700;
+pub const INVALID_REQUEST: i32 = -32600;
+pub const METHOD_NOT_FOUND: i32 = -32601;
+pub const INVALID_PARAMS: i32 = -32602;
+pub const INTERNAL_ERROR: i32 = -32603;
 
-pub(crate) const TOO_LONG: &str = "the message is over urlward's limit of 64 MiB";
+pub const TOO_LONG: &str = "the message is over urlward's limit of 64 MiB";
 
 /// Any JSON value, with its members and theirs.
-pub(crate) struct Message<'a> {
+pub struct Message<'a> {
     pub json: Json<'a>,
     members: Vec<(Cow<'a, str>, Json<'a>)>,
     /// The members of `params`, `result` or `error`.
@@ -98,7 +98,7 @@ fn find<'a>(members: &[(Cow<'a, str>, Json<'a>)], name: &str) -> Option<Json<'a>
     members.iter().rfind(|(key, _)| key == name).map(|(_, value)| *value)
 }
 
-pub(crate) fn response(id: &str, is_stateless: bool, members: &str) -> String {
+pub fn response(id: &str, is_stateless: bool, members: &str) -> String {
     let kind = match (is_stateless, members.is_empty()) {
         (true, false) => r#""resultType":"complete","#,
         (true, true) => r#""resultType":"complete""#,
@@ -107,17 +107,17 @@ pub(crate) fn response(id: &str, is_stateless: bool, members: &str) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{{kind}{members}}}}}"#)
 }
 
-pub(crate) fn error(id: &str, code: i32, message: impl Display) -> String {
+pub fn error(id: &str, code: i32, message: impl Display) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{{"code":{code},"message":{}}}}}"#, quote(&message.to_string()))
 }
 
 /// The members of a tool result that is one text.
-pub(crate) fn tool_text(text: impl Display, is_error: bool) -> String {
+pub fn tool_text(text: impl Display, is_error: bool) -> String {
     format!(r#""content":[{{"type":"text","text":{}}}],"isError":{is_error}"#, quote(&text.to_string()))
 }
 
 /// The same for an id however a peer spells it back: `1.0` as `1`, `"\u0061"` as `"a"`.
-pub(crate) fn id_key(id: Json<'_>) -> String {
+pub fn id_key(id: Json<'_>) -> String {
     match (id.string(), id.text().contains(['.', 'e', 'E'])) {
         (Some(text), _) => format!("\"{text}"),
         (None, true) => id.text().parse::<f64>().map_or_else(|_| id.text().to_owned(), |number| number.to_string()),
@@ -126,7 +126,7 @@ pub(crate) fn id_key(id: Json<'_>) -> String {
 }
 
 /// The ids that a line which cannot be parsed might have. Serialisers put it first or last.
-pub(crate) fn likely_ids(line: &str) -> impl Iterator<Item = Json<'_>> {
+pub fn likely_ids(line: &str) -> impl Iterator<Item = Json<'_>> {
     let (head, tail) = (
         line.get(..line.floor_char_boundary(200)),
         line.get(line.floor_char_boundary(line.len().saturating_sub(200))..),
@@ -142,6 +142,6 @@ pub(crate) fn likely_ids(line: &str) -> impl Iterator<Item = Json<'_>> {
 }
 
 /// The error for a client's line that cannot be read.
-pub(crate) fn unreadable(line: &str, problem: impl Display) -> String {
+pub fn unreadable(line: &str, problem: impl Display) -> String {
     error(likely_ids(line).next().map_or("null", Json::text), PARSE_ERROR, format!("invalid_tool_input: {problem}"))
 }

@@ -6,11 +6,20 @@ use std::io::{self, ErrorKind, IoSlice, Write};
 use parking_lot::Mutex;
 
 /// One end of a stream of messages. A write blocks while the reader is slow, which is the back-pressure.
-pub(crate) struct Outlet(Mutex<Option<Box<dyn Write + Send>>>);
+pub(crate) struct Outlet(Mutex<Option<Sink>>);
+
+type Sink = Box<dyn FnMut(&str) -> io::Result<()> + Send>;
 
 impl Outlet {
-    pub fn new(writer: impl Write + Send + 'static) -> Self {
-        Self(Mutex::new(Some(Box::new(writer))))
+    pub fn new(mut writer: impl Write + Send + 'static) -> Self {
+        Self(Mutex::new(Some(Box::new(move |line| write_line(&mut writer, line)))))
+    }
+
+    pub fn to(mut sink: impl FnMut(&str) + Send + 'static) -> Self {
+        Self(Mutex::new(Some(Box::new(move |line| {
+            sink(line);
+            Ok(())
+        }))))
     }
 
     /// Standard output, without the line buffer that would search and copy every message.
@@ -23,23 +32,25 @@ impl Outlet {
     }
 
     pub fn send(&self, line: &str) -> io::Result<()> {
-        let mut writer = self.0.lock();
-        let writer = writer.as_mut().ok_or(ErrorKind::BrokenPipe)?;
-        let mut parts = [IoSlice::new(line.as_bytes()), IoSlice::new(b"\n")];
-        let mut parts = &mut parts[..];
-        while !parts.is_empty() {
-            match writer.write_vectored(parts) {
-                Ok(0) => return Err(ErrorKind::WriteZero.into()),
-                Ok(written) => IoSlice::advance_slices(&mut parts, written),
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
+        self.0.lock().as_mut().ok_or(ErrorKind::BrokenPipe)?(line)
     }
 
     /// Gives the reader its end of file.
     pub fn close(&self) {
         self.0.lock().take();
     }
+}
+
+fn write_line(writer: &mut impl Write, line: &str) -> io::Result<()> {
+    let mut parts = [IoSlice::new(line.as_bytes()), IoSlice::new(b"\n")];
+    let mut parts = &mut parts[..];
+    while !parts.is_empty() {
+        match writer.write_vectored(parts) {
+            Ok(0) => return Err(ErrorKind::WriteZero.into()),
+            Ok(written) => IoSlice::advance_slices(&mut parts, written),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
+use std::process::Child;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
@@ -12,7 +13,7 @@ use urlward_core::policy::shown_name;
 
 use crate::Caller;
 use crate::child::{self, Tree};
-use crate::lines::{Line, Lines, text};
+use crate::lines::{Line, Lines, Received, text};
 use crate::message::{TOO_LONG, unreadable};
 use crate::outlet::Outlet;
 use crate::relay::{Relay, Routed};
@@ -22,7 +23,7 @@ const GRACE: Duration = Duration::from_millis(1500);
 /// How long it gets to answer what the client sent just before closing.
 const GRACE_WITH_CALLS: Duration = Duration::from_secs(4);
 
-enum Event {
+pub(crate) enum Event {
     ClientGone,
     Signal(i32),
     Exited(i32),
@@ -30,7 +31,7 @@ enum Event {
     StderrEnded,
 }
 
-struct Gateway {
+pub(crate) struct Gateway {
     relay: Relay,
     client: Outlet,
     server: Outlet,
@@ -43,40 +44,55 @@ pub fn wrap(caller: Caller, connector: String, command: &[OsString]) -> io::Resu
     let (events, happened) = channel();
     let signalled = events.clone();
     child::on_signal(move |signal| _ = signalled.send(Event::Signal(signal)))?;
-    let (mut process, tree) = child::spawn(command)?;
-    let (Some(stdin), Some(stdout), Some(stderr)) =
-        (process.stdin.take(), process.stdout.take(), process.stderr.take())
-    else {
-        return Err(ErrorKind::BrokenPipe.into());
-    };
-    let relay = Relay::new(caller, connector);
-    let gateway = Arc::new(Gateway {
-        relay,
-        client: Outlet::stdout()?,
-        server: Outlet::new(stdin),
-        log: Outlet::new(io::stderr()),
-        events,
-    });
-    gateway.spawn(|gateway| gateway.read_client(io::stdin().lock()));
-    gateway.spawn(|gateway| gateway.read_server(stdout));
-    gateway.spawn(|gateway| gateway.read_log(stderr));
-    gateway.spawn(move |_| Event::Exited(process.wait().map_or(1, child::exit_code)));
+    let (process, tree) = child::spawn(command, &[])?;
+    #[cfg(target_os = "linux")]
+    child::widen_pipes(&process);
+    let outlets = [Outlet::stdout()?, Outlet::new(io::stderr())];
+    let gateway = Gateway::start(Relay::new(caller.clone(), connector), process, outlets, events)?;
+    gateway.spawn(move |gateway| gateway.read_client(&caller, io::stdin().lock()));
     Ok(gateway.supervise(tree, &happened))
 }
 
 impl Gateway {
-    fn spawn(self: &Arc<Self>, work: impl FnOnce(&Self) -> Event + Send + 'static) {
+    /// Starts reading from the server. The outlets are the client's and the log's.
+    pub fn start(
+        relay: Relay,
+        mut process: Child,
+        [client, log]: [Outlet; 2],
+        events: Sender<Event>,
+    ) -> io::Result<Arc<Self>> {
+        let (Some(stdin), Some(stdout), Some(stderr)) =
+            (process.stdin.take(), process.stdout.take(), process.stderr.take())
+        else {
+            return Err(ErrorKind::BrokenPipe.into());
+        };
+        let gateway = Arc::new(Self { relay, client, server: Outlet::new(stdin), log, events });
+        gateway.spawn(|gateway| gateway.read_server(stdout));
+        gateway.spawn(|gateway| gateway.read_log(stderr));
+        gateway.spawn(move |_| Event::Exited(process.wait().map_or(1, child::exit_code)));
+        Ok(gateway)
+    }
+
+    pub fn spawn(self: &Arc<Self>, work: impl FnOnce(&Self) -> Event + Send + 'static) {
         let gateway = Arc::clone(self);
         std::thread::spawn(move || _ = gateway.events.send(work(&gateway)));
     }
 
-    fn read_client(&self, input: impl Read) -> Event {
+    fn read_client(&self, caller: &Caller, input: impl Read) -> Event {
         let mut lines = Lines::new(input);
         while let Ok(Some(line)) = lines.next_message() {
             match line {
-                Line::Whole(bytes) => self.deliver(self.relay.client_sent(&text(bytes)), &self.server),
+                Line::Whole(bytes) => self.deliver(self.relay.client_sent(caller, &text(bytes)), &self.server),
                 Line::TooLong(ends) => self.tell_client(&unreadable(&text(&ends), TOO_LONG)),
             }
+        }
+        self.server.close();
+        Event::ClientGone
+    }
+
+    pub fn read_received(&self, mut received: Received) -> Event {
+        while let Some(Ok((caller, line))) = received.blocking_recv() {
+            self.deliver(self.relay.client_sent(&caller, &line), &self.server);
         }
         self.server.close();
         Event::ClientGone
@@ -128,7 +144,7 @@ impl Gateway {
     }
 
     /// Waits for the server's end, hastening it once either side has gone, then drains its last words.
-    fn supervise(&self, tree: Tree, happened: &Receiver<Event>) -> i32 {
+    pub fn supervise(&self, tree: Tree, happened: &Receiver<Event>) -> i32 {
         let next = |deadline: Option<Instant>| match deadline {
             Some(deadline) => happened.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok(),
             None => happened.recv().ok(),

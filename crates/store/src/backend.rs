@@ -1,4 +1,4 @@
-//! What a database must do. Each method is one transaction, none calls back, and times are
+//! What a database must do. Each method but the sweep is one transaction, none calls back, and times are
 //! durations that the database adds to its own clock, so a remote database fits as well as SQLite.
 
 use std::time::Duration;
@@ -11,16 +11,19 @@ use crate::seal::Name;
 /// How many conversations of one user are kept. The sweep drops the least recently used.
 pub const CONVERSATIONS_PER_USER: u32 = 10_000;
 
+/// How many rows the sweep deletes in one transaction, so that writers do not wait for long.
+pub const SWEEP_BATCH: u32 = 500;
+
 /// A database of sealed rows.
 pub trait Backend: Send + Sync {
     /// Names the database in an error, without any password.
     fn describe(&self) -> String;
 
-    /// The fingerprint of the key that the data is sealed with, if there is any data yet.
-    fn key_fingerprint(&self) -> Result<Option<Vec<u8>>, StoreError>;
+    /// The sealed keyring, if the store has been used.
+    fn keyring(&self) -> Result<Option<Vec<u8>>, StoreError>;
 
-    /// Records a key's fingerprint unless one is recorded, and returns the one that stands.
-    fn claim_key(&self, fingerprint: &[u8]) -> Result<Vec<u8>, StoreError>;
+    /// Replaces the keyring if it is still `old`, and returns the one that stands.
+    fn replace_keyring(&self, old: Option<&[u8]>, new: &[u8]) -> Result<Vec<u8>, StoreError>;
 
     /// For each reference, its sealed original if it is live and this owner's.
     fn references(&self, owner: &Name, wanted: &[Reference]) -> Result<Vec<Option<Vec<u8>>>, StoreError>;

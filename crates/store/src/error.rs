@@ -17,6 +17,22 @@ pub enum StoreError {
     WrongKey { store: String },
     #[error("cannot use {} ({kind}); check its permissions, or set URLWARD_HOME to a writable folder", .path.display())]
     File { path: PathBuf, kind: ErrorKind },
+    #[error(
+        "there is no key, and none is made for a PostgreSQL store; set URLWARD_KEY to the same `openssl rand -hex 32` on every machine"
+    )]
+    NoKey,
+    #[error(
+        "the store's URL is not valid; write it like postgres://user:password@host:5432/database, with the password percent-encoded"
+    )]
+    MalformedUrl,
+    #[error("{store} does not answer, or takes no writes; check that it is running and can be reached")]
+    Unreachable { store: String },
+    #[error(
+        "{store} refused access; check the user, the password, that the database exists, and that the user may create tables"
+    )]
+    Denied { store: String },
+    #[error("TLS to {store} failed; check its certificate, and sslmode and sslrootcert in the store's URL")]
+    Tls { store: String },
     #[error("the system gave no random bytes; check that the sandbox allows getrandom")]
     NoRandomness,
     #[error("{store} was written by a newer urlward; upgrade this one")]

@@ -40,6 +40,8 @@ struct Sizes {
     summary: usize,
     rows: usize,
     bytes: usize,
+    /// Some row is under an earlier key, which a summary would replace.
+    is_stale: bool,
 }
 
 impl Journal<Conversation> {
@@ -77,9 +79,14 @@ impl<R: Record> Journal<R> {
         self.sizes.summary + self.sizes.bytes
     }
 
+    /// Whether facts wait here for the store to come back.
+    pub fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
+    }
+
     /// Takes in what other processes have written, and stores what an earlier fault left unsaved.
     pub fn sync(&mut self, store: &Store) -> Result<(), StoreError> {
-        self.read(store.opened()?)?;
+        self.read(store)?;
         if self.unsaved.is_empty() { Ok(()) } else { self.append(store, Vec::new()) }
     }
 
@@ -125,11 +132,10 @@ impl<R: Record> Journal<R> {
             if let Some(value) = attempt(self)? {
                 return Ok(value);
             }
-            let opened = store.opened()?;
             if started.elapsed() > PATIENCE {
-                return Err(StoreError::Busy { store: opened.backend.describe() });
+                return Err(StoreError::Busy { store: store.opened()?.backend.describe() });
             }
-            self.read(opened)?;
+            self.read(store)?;
         }
     }
 
@@ -138,19 +144,20 @@ impl<R: Record> Journal<R> {
         if facts.is_empty() {
             return Ok(true);
         }
-        let opened = store.opened()?;
+        let opened = &*store.opened()?;
         if !self.write(opened, facts, self.head.is_none())? {
             return Ok(false);
         }
         // The row count may grow with the size, so that summarising costs a constant amount a row.
-        let Sizes { summary, rows, bytes } = self.sizes;
-        if self.state.is_full() || rows > 256 + (summary + bytes) / 4096 || bytes > 2 * summary + (48 << 20) {
+        let Sizes { summary, rows, bytes, is_stale } = self.sizes;
+        if is_stale || self.state.is_full() || rows > 256 + (summary + bytes) / 4096 || bytes > 2 * summary + (48 << 20)
+        {
             // If another process gets in first, it or the next writer will summarise instead.
             if let Err(error) = self.write(opened, &mut self.state.summary(), true) {
                 log::debug!("summarising was put off: {error}");
             }
         }
-        store.sweep_if_due(opened);
+        store.sweep_if_due();
         Ok(true)
     }
 
@@ -172,30 +179,34 @@ impl<R: Record> Journal<R> {
         Ok(added)
     }
 
-    fn read(&mut self, opened: &Opened) -> Result<(), StoreError> {
+    fn read(&mut self, store: &Store) -> Result<(), StoreError> {
+        let opened = &*store.opened()?;
         let (journal, _) = self.names(opened);
         let found = opened.backend.read_journal(&journal, self.head.unwrap_or(-1))?;
         let Some(found) = found.filter(|found| self.head.is_none_or(|head| found.head >= head)) else {
             let was_loaded = self.head.take().is_some();
             (self.state, self.sizes) = Default::default();
-            return if was_loaded { self.read(opened) } else { Ok(()) };
+            return if was_loaded { self.read(store) } else { Ok(()) };
         };
         let fault = |why: Unsealable| why.in_store(opened.backend.describe());
         for (position, sealed) in found.rows {
-            let plain = opened.sealer.open(&[b"journal", &journal, &position.to_be_bytes()], sealed).map_err(fault)?;
+            let is_stale = opened.sealer.is_stale(&sealed);
+            let plain =
+                store.unseal(opened, &[b"journal", &journal, &position.to_be_bytes()], sealed)?.map_err(fault)?;
             let (is_summary, facts): (bool, _) = decode(&plain).ok_or_else(|| fault(Unsealable::Newer))?;
             // A missing row could be the one that says the model wrote a URL first.
             if !is_summary && self.head != Some(position - 1) {
                 return Err(fault(Unsealable::Altered));
             }
             self.take_in(position, is_summary, facts, plain.len());
+            self.sizes.is_stale |= is_stale;
         }
         if self.head == Some(found.head) { Ok(()) } else { Err(fault(Unsealable::Altered)) }
     }
 
     fn take_in(&mut self, position: i64, is_summary: bool, facts: Vec<R::Fact>, size: usize) {
         if is_summary {
-            (self.state, self.sizes) = (R::default(), Sizes { summary: size, rows: 0, bytes: 0 });
+            (self.state, self.sizes) = (R::default(), Sizes { summary: size, ..Sizes::default() });
         } else {
             (self.sizes.rows, self.sizes.bytes) = (self.sizes.rows + 1, self.sizes.bytes + size);
         }

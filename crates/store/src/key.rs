@@ -13,6 +13,12 @@ use crate::StoreError;
 /// 256 secret bits.
 pub struct Key(SecretBox<[u8; 32]>);
 
+impl Clone for Key {
+    fn clone(&self) -> Self {
+        Self(SecretBox::new(Box::new(*self.reveal())))
+    }
+}
+
 impl Key {
     /// Reads 64 hex digits.
     pub fn from_hex(digits: &str) -> Result<Self, StoreError> {
@@ -32,32 +38,41 @@ impl Key {
     }
 
     /// Reads the key file, first making it if it is missing and `may_create` is set.
-    pub(crate) fn from_file(path: &Path, may_create: bool) -> Result<Self, StoreError> {
+    /// It holds one key, or during a rotation the new one and then the old.
+    pub(crate) fn from_file(path: &Path, may_create: bool) -> Result<Vec<Self>, StoreError> {
         let failed = |error: io::Error| StoreError::File { path: path.to_owned(), kind: error.kind() };
         if !path.try_exists().map_err(failed)? {
             if !may_create {
                 return Err(StoreError::LostKey(path.to_owned()));
             }
-            Self::generate()?.write_unless_present(path).map_err(failed)?;
+            // Of several processes, only the first one's stays.
+            match draft(path, &[Self::generate()?]).map_err(failed)?.persist_noclobber(path) {
+                Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => return Err(failed(failure.error)),
+                _ => {}
+            }
         }
         let text = Zeroizing::new(fs::read(path).map_err(failed)?);
         keep_private(path).map_err(failed)?;
-        let key = str::from_utf8(&text).ok().and_then(|text| Self::from_hex(text).ok());
-        key.ok_or_else(|| StoreError::MalformedKeyFile(path.to_owned()))
+        let lines = str::from_utf8(&text).unwrap_or_default().split_whitespace();
+        let keys = lines.map(|line| Self::from_hex(line).ok()).collect::<Option<Vec<_>>>();
+        keys.filter(|keys| !keys.is_empty()).ok_or_else(|| StoreError::MalformedKeyFile(path.to_owned()))
     }
 
-    /// The file appears whole or not at all, and of several processes only the first one's stays.
-    fn write_unless_present(&self, path: &Path) -> io::Result<()> {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        create_private_dir(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(draft, "{}", *Zeroizing::new(HEXLOWER.encode(self.reveal())))?;
-        draft.as_file().sync_all()?;
-        match draft.persist_noclobber(path) {
-            Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
-            _ => Ok(()),
-        }
+    pub(crate) fn replace_file(path: &Path, keys: &[Self]) -> Result<(), StoreError> {
+        let replaced = draft(path, keys).and_then(|draft| Ok(draft.persist(path)?));
+        // The store is about to depend on the new name being on disk. Windows cannot open a folder.
+        let _ = path.parent().map(|folder| fs::File::open(folder).and_then(|folder| folder.sync_all()));
+        replaced.map(drop).map_err(|error| StoreError::File { path: path.to_owned(), kind: error.kind() })
     }
+}
+
+/// A whole key file beside `path`, to be moved there.
+fn draft(path: &Path, keys: &[Key]) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_private_dir(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    keys.iter().try_for_each(|key| writeln!(draft, "{}", *Zeroizing::new(HEXLOWER.encode(key.reveal()))))?;
+    draft.as_file().sync_all().map(|()| draft)
 }
 
 /// Makes a folder, and those above it, for its owner alone. On Windows the profile's ACL does that.

@@ -7,22 +7,27 @@ mod backend;
 mod error;
 mod journal;
 mod key;
+mod keyring;
+mod postgres;
 mod seal;
 mod sqlite;
 mod vault;
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 pub use backend::Backend;
 pub use error::StoreError;
 pub use journal::Journal;
 pub use key::{Key, create_private_dir};
+pub use keyring::KeySource;
+pub use postgres::Address;
 
-use seal::Sealer;
+use postgres::Postgres;
+use seal::{Sealer, Unsealable};
 use sqlite::Sqlite;
 
 /// How often expired rows are swept, by whichever process writes next.
@@ -34,16 +39,8 @@ pub enum Location {
     Memory,
     /// In an SQLite file.
     Sqlite(PathBuf),
-}
-
-/// Where the key comes from.
-pub enum KeySource {
-    /// The caller has it.
-    Given(Key),
-    /// A file, which is made if the store is new.
-    File(PathBuf),
-    /// A new one, for a store that is thrown away.
-    Random,
+    /// In a PostgreSQL database.
+    Postgres(Box<Address>),
 }
 
 /// A database and its key. It opens on first use and tries again after a failure, so that a
@@ -51,25 +48,27 @@ pub enum KeySource {
 pub struct Store {
     location: Location,
     key: KeySource,
-    opened: OnceLock<Opened>,
-    /// When this process last considered a sweep. Opening holds the lock too.
+    /// Opening holds this lock.
+    backend: Mutex<Option<Arc<dyn Backend>>>,
+    opened: RwLock<Option<Arc<Opened>>>,
+    /// When this process last considered a sweep.
     swept: Mutex<Option<Instant>>,
 }
 
 struct Opened {
-    backend: Box<dyn Backend>,
+    backend: Arc<dyn Backend>,
     sealer: Sealer,
 }
 
 impl Store {
     /// Does no I/O.
     pub fn new(location: Location, key: KeySource) -> Self {
-        Self { location, key, opened: OnceLock::new(), swept: Mutex::new(None) }
+        Self { location, key, backend: Mutex::default(), opened: RwLock::default(), swept: Mutex::default() }
     }
 
-    /// Opens the store now, to learn whether it works.
+    /// Asks the database now whether it works, and takes up its key if that has been rotated.
     pub fn check(&self) -> Result<(), StoreError> {
-        self.opened().map(drop)
+        if matches!(self.location, Location::Memory) { self.opened() } else { self.open(true) }.map(drop)
     }
 
     /// Deletes everything that is stored for `user`.
@@ -78,49 +77,76 @@ impl Store {
         opened.backend.erase(&opened.sealer.name(&["user", user]))
     }
 
+    /// Puts the store under a new key. False if it already is under the given one.
+    pub fn rotate_key(&self) -> Result<bool, StoreError> {
+        let rotated = self.key.rotate(&*self.opened()?.backend)?;
+        self.check().map(|()| rotated)
+    }
+
+    /// Deletes what has expired, unless any process did so within `unless_within`.
+    pub fn sweep(&self, unless_within: Duration) -> Result<(), StoreError> {
+        *self.swept.lock() = Some(Instant::now());
+        self.opened()?.backend.sweep(unless_within)
+    }
+
     /// For a process that is about to end without dropping the store.
     pub fn leave(&self) {
-        self.opened.get().into_iter().for_each(|opened| opened.backend.leave());
+        self.backend.lock().iter().for_each(|backend| backend.leave());
     }
 
-    fn opened(&self) -> Result<&Opened, StoreError> {
-        if let Some(opened) = self.opened.get() {
+    /// Closes the connections, which must not cross a fork. They open again on next use.
+    pub fn disconnect(&self) {
+        if !matches!(self.location, Location::Memory) {
+            let mut backend = self.backend.lock();
+            (*backend, *self.opened.write()) = (None, None);
+        }
+    }
+
+    fn opened(&self) -> Result<Arc<Opened>, StoreError> {
+        let opened = self.opened.read().clone();
+        opened.map_or_else(|| self.open(false), Ok)
+    }
+
+    fn open(&self, again: bool) -> Result<Arc<Opened>, StoreError> {
+        let mut slot = self.backend.lock();
+        if let Some(opened) = self.opened.read().clone().filter(|_| !again) {
             return Ok(opened);
         }
-        let _one_at_a_time = self.swept.lock();
-        match self.opened.get() {
-            Some(opened) => Ok(opened),
-            None => self.open().map(|opened| self.opened.get_or_init(|| opened)),
-        }
-    }
-
-    fn open(&self) -> Result<Opened, StoreError> {
-        let backend: Box<dyn Backend> = Box::new(match &self.location {
-            Location::Memory => Sqlite::in_memory()?,
-            Location::Sqlite(path) => Sqlite::open(path)?,
-        });
-        let recorded = backend.key_fingerprint()?;
-        let sealer = match &self.key {
-            KeySource::Given(key) => Sealer::new(key),
-            KeySource::Random => Sealer::new(&Key::generate()?),
-            // A new key would not open the old data, and would hide that the old key is lost.
-            KeySource::File(path) => Sealer::new(&Key::from_file(path, recorded.is_none())?),
+        let backend: Arc<dyn Backend> = match (&*slot, &self.location) {
+            (Some(backend), _) => Arc::clone(backend),
+            (None, Location::Memory) => Arc::new(Sqlite::in_memory()?),
+            (None, Location::Sqlite(path)) => Arc::new(Sqlite::open(path)?),
+            (None, Location::Postgres(address)) => Arc::new(Postgres::new(address)?),
         };
-        let recorded = recorded.map_or_else(|| backend.claim_key(&sealer.fingerprint()), Ok)?;
-        if recorded != sealer.fingerprint() {
-            return Err(StoreError::WrongKey { store: backend.describe() });
+        *slot = Some(Arc::clone(&backend));
+        let opened = self.key.unlock(&*backend).map(|sealer| Arc::new(Opened { backend, sealer }));
+        if let Ok(_) | Err(StoreError::WrongKey { .. } | StoreError::Newer { .. }) = opened {
+            *self.opened.write() = opened.clone().ok();
         }
-        Ok(Opened { backend, sealer })
+        // A file that the person deletes or restores must be opened afresh.
+        if opened.is_err() && matches!(self.location, Location::Sqlite(_)) && self.opened.read().is_none() {
+            *slot = None;
+        }
+        opened
     }
 
-    fn sweep_if_due(&self, opened: &Opened) {
-        let mut swept = self.swept.lock();
-        if swept.is_none_or(|last| last.elapsed() >= SWEEP_EVERY) {
-            *swept = Some(Instant::now());
-            drop(swept);
-            if let Err(error) = opened.backend.sweep(SWEEP_EVERY) {
-                log::debug!("the sweep was put off: {error}");
-            }
+    /// Opens a sealed value. One under an unknown key may mean that the key has been rotated.
+    fn unseal(
+        &self,
+        opened: &Opened,
+        row: &[&[u8]],
+        sealed: Vec<u8>,
+    ) -> Result<Result<Vec<u8>, Unsealable>, StoreError> {
+        if opened.sealer.has_key_of(&sealed) || matches!(self.location, Location::Memory) {
+            return Ok(opened.sealer.open(row, sealed));
+        }
+        Ok(self.open(true)?.sealer.open(row, sealed))
+    }
+
+    fn sweep_if_due(&self) {
+        let is_due = self.swept.lock().is_none_or(|last| last.elapsed() >= SWEEP_EVERY);
+        if is_due && let Err(error) = self.sweep(SWEEP_EVERY) {
+            log::debug!("the sweep was put off: {error}");
         }
     }
 }

@@ -1,70 +1,248 @@
-//! What every backend must do that a conversation cannot show: its clock, and its sweep.
+//! One suite for every backend.
 
+use std::sync::Barrier;
 use std::time::Duration;
 
-use urlward_core::ledger::{Conversation, Fact};
+use urlward_core::Source;
+use urlward_core::address::SecretUrl;
+use urlward_core::ledger::{Conversation, Digest, Fact};
+use urlward_core::policy::{Issuer, Original};
 use urlward_core::reference::Reference;
+use urlward_core::settings::Settings;
 
 use crate::backend::Limits;
-use crate::{Journal, KeySource, Location, Store};
+use crate::{Address, Journal, Key, KeySource, Location, Store, StoreError};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
-fn store() -> Store {
-    Store::new(Location::Memory, KeySource::Random)
+/// An empty database, which any number of stores can open.
+enum Database {
+    Sqlite(tempfile::TempDir),
+    Postgres(String),
 }
 
-#[test]
-fn storing_a_reference_again_extends_its_life() {
-    let store = store();
-    let (backend, owner, reference) = (&store.opened().unwrap().backend, [1; 16], Reference::from_bits(7));
-    let put =
-        |ttl| backend.put_references(&owner, &[(reference, vec![1])], Limits { ttl, per_owner: 1, total: 1 }).unwrap();
-    assert_eq!([put(Duration::from_millis(50)), put(HOUR)], [[true]; 2]);
-    std::thread::sleep(Duration::from_millis(60));
-    assert_eq!(backend.references(&owner, &[reference]).unwrap(), [Some(vec![1])]);
+impl Database {
+    fn postgres() -> Self {
+        let url = std::env::var("URLWARD_TEST_POSTGRES").unwrap();
+        let schema = format!("test_{:x}", getrandom::u64().unwrap());
+        let create = format!("CREATE SCHEMA {schema}");
+        let admin = crate::Postgres::new(&Address::parse(&SecretUrl::new(&url), None, 1).unwrap()).unwrap();
+        admin.query(create.leak(), Vec::new(), 0).unwrap();
+        Self::Postgres(format!("{url}?options=-csearch_path%3D{schema}"))
+    }
+
+    fn with_keys(&self, key: u8, old: Option<u8>) -> Store {
+        let location = match self {
+            Self::Sqlite(folder) => Location::Sqlite(folder.path().join("store.db")),
+            Self::Postgres(url) => Location::Postgres(Address::parse(&SecretUrl::new(url), None, 2).unwrap().into()),
+        };
+        let key_of = |byte: u8| Key::from_hex(&format!("{byte:02x}").repeat(32)).unwrap();
+        Store::new(location, KeySource::Given(key_of(key), old.map(key_of)))
+    }
+
+    fn store(&self) -> Store {
+        self.with_keys(1, None)
+    }
+
+    /// Runs `work` in eight stores that all start at once.
+    fn race<T: Send>(&self, work: impl Fn(u8, Store) -> T + Sync) -> Vec<T> {
+        let (start, work) = (&Barrier::new(8), &work);
+        let racer = |index| move || (start.wait(), work(index, self.store())).1;
+        std::thread::scope(|scope| {
+            let racers: Vec<_> = (0..8).map(|index| scope.spawn(racer(index))).collect();
+            racers.into_iter().map(|racer| racer.join().unwrap()).collect()
+        })
+    }
 }
 
-#[test]
-fn anothers_expired_references_give_way_to_the_overall_cap() {
-    let store = store();
-    let backend = &store.opened().unwrap().backend;
-    let put = |owner, ttl| {
-        backend.put_references(
-            &[owner; 16],
-            &[(Reference::from_bits(7), vec![1])],
-            Limits { ttl, per_owner: 1, total: 1 },
-        )
-    };
-    assert_eq!(
-        [put(1, Duration::ZERO).unwrap(), put(2, HOUR).unwrap(), put(3, HOUR).unwrap()],
-        [[true], [true], [false]]
-    );
+macro_rules! on_each_backend {
+    ($(fn $name:ident($database:ident) $body:block)*) => {$(
+        mod $name {
+            use super::*;
+
+            fn check($database: &Database) $body
+
+            #[test]
+            fn sqlite() {
+                check(&Database::Sqlite(tempfile::tempdir().unwrap()));
+            }
+
+            #[test]
+            #[ignore = "needs URLWARD_TEST_POSTGRES, which scripts/test sets"]
+            fn postgres() {
+                check(&Database::postgres());
+            }
+        }
+    )*};
 }
 
-#[test]
-fn an_expired_conversation_is_forgotten_whole_by_every_process() {
-    let store = store();
-    let journal = || Journal::<Conversation>::of_conversation("user", "chat");
-    let (mut writer, mut reader) = (journal(), journal());
-    writer.append(&store, vec![Fact::Turn]).unwrap();
-    reader.sync(&store).unwrap();
-    assert!(reader.state().has_user());
-    writer.ttl = Duration::ZERO;
-    writer.append(&store, vec![Fact::Turn]).unwrap();
-    store.opened().unwrap().backend.sweep(Duration::ZERO).unwrap();
-    journal().append(&store, vec![Fact::Overflowed]).unwrap();
-    reader.sync(&store).unwrap();
-    assert!(!reader.state().has_user() && reader.state().has_overflowed());
+fn reference(number: u64) -> Reference {
+    Reference::from_bits(number << 4)
 }
 
-#[test]
-fn a_row_is_added_only_on_top_of_what_its_writer_read() {
-    let store = store();
-    let [mut first, mut second] = [(); 2].map(|()| Journal::<Conversation>::of_conversation("user", "chat"));
-    for _ in 0..2 {
-        assert!(first.try_append(&store, &mut vec![Fact::Turn]).unwrap());
-        assert!(!second.try_append(&store, &mut vec![Fact::Turn]).unwrap());
-        second.sync(&store).unwrap();
+fn put(store: &Store, owner: u8, numbers: impl IntoIterator<Item = u64>, limits: Limits) -> Vec<bool> {
+    let rows: Vec<_> = numbers.into_iter().map(|number| (reference(number), vec![owner])).collect();
+    store.opened().unwrap().backend.put_references(&[owner; 16], &rows, limits).unwrap()
+}
+
+fn live(store: &Store, owner: u8, numbers: impl IntoIterator<Item = u64>) -> Vec<bool> {
+    let wanted: Vec<_> = numbers.into_iter().map(reference).collect();
+    store.opened().unwrap().backend.references(&[owner; 16], &wanted).unwrap().iter().map(Option::is_some).collect()
+}
+
+fn limits(per_owner: u32, total: u32) -> Limits {
+    Limits { ttl: HOUR, per_owner, total }
+}
+
+fn issue(store: &Store, user: &str, url: &str) -> Reference {
+    let (url, issuer) =
+        (SecretUrl::new(url), Issuer { source: Source::Connector, connector: "c".into(), tool: "t".into() });
+    let reference = store.reference(user, &url).unwrap();
+    assert_eq!(store.issue(user, &[(reference, Original { url, issuer })], &Settings::default()).unwrap(), [true]);
+    reference
+}
+
+fn redeem(store: &Store, user: &str, reference: Reference) -> Option<String> {
+    store.redeem(user, &[reference]).unwrap().pop().map(|(_, original)| original.url.reveal().to_owned())
+}
+
+fn journal(user: &str) -> Journal<Conversation> {
+    Journal::of_conversation(user, "chat")
+}
+
+fn synced(store: &Store, user: &str) -> Journal<Conversation> {
+    let mut journal = journal(user);
+    journal.sync(store).unwrap();
+    journal
+}
+
+on_each_backend! {
+    fn a_reference_opens_in_another_process_and_for_its_user_alone(database) {
+        let reference = issue(&database.store(), "ann", "https://a.example/");
+        assert_eq!(redeem(&database.store(), "ann", reference).unwrap(), "https://a.example/");
+        assert_eq!(redeem(&database.store(), "bob", reference), None);
+    }
+
+    fn a_reference_expires_unless_it_is_stored_again(database) {
+        let store = database.store();
+        assert_eq!(put(&store, 1, [1, 2], Limits { ttl: Duration::from_millis(50), ..limits(2, 2) }), [true; 2]);
+        assert_eq!(put(&store, 1, [1], limits(2, 2)), [true]);
+        std::thread::sleep(Duration::from_millis(60));
+        assert_eq!(live(&store, 1, [1, 2]), [true, false]);
+    }
+
+    fn an_owners_oldest_make_room_and_never_anothers_live_ones(database) {
+        let store = database.store();
+        put(&store, 9, [1], Limits { ttl: Duration::ZERO, ..limits(3, 4) });
+        for number in 1..=4 {
+            assert_eq!(put(&store, 1, [number], limits(3, 4)), [true]);
+        }
+        assert_eq!(live(&store, 1, 1..=4), [false, true, true, true]);
+        assert_eq!(put(&store, 2, [1, 2], limits(3, 4)), [true, false]);
+        assert_eq!(put(&store, 3, [1], limits(3, 4)), [false]);
+        assert_eq!(put(&store, 1, [2, 5, 6, 7], limits(3, 4)), [true, true, true, false]);
+        assert_eq!((live(&store, 1, 2..=6), live(&store, 2, [1])), (vec![true, false, false, true, true], vec![true]));
+    }
+
+    fn the_caps_hold_when_stores_race_from_their_first_start(database) {
+        database.race(|racer, store| (0..12).for_each(|batch| drop(put(&store, racer, batch * 50..batch * 50 + 50, limits(400, 2000)))));
+        let store = database.store();
+        let counts: Vec<_> = (0..8).map(|owner| live(&store, owner, 0..600).into_iter().filter(|is_live| *is_live).count()).collect();
+        assert!(counts.iter().sum::<usize>() == 2000 && counts.iter().all(|count| *count <= 400), "{counts:?}");
+        database.race(|racer, store| (0..10).for_each(|n| drop(put(&store, 9, [u64::from(racer) * 10 + n], limits(5, 9999)))));
+        assert_eq!(live(&store, 9, 0..80).into_iter().filter(|is_live| *is_live).count(), 5);
+    }
+
+    fn a_budget_holds_under_races(database) {
+        let spend = |_, store: Store| {
+            let mut journal = synced(&store, "ann");
+            let mut once = |journal: &mut Journal<Conversation>| match journal.state().attempts(0).0 {
+                30.. => Ok(Some(false)),
+                _ => Ok(journal.try_append(&store, &mut vec![Fact::Tried { at: 0, fetches: 1, links: 0 }])?.then_some(true)),
+            };
+            (0..10).filter(|_| journal.update(&store, &mut once).unwrap()).count()
+        };
+        assert_eq!(database.race(spend).into_iter().sum::<usize>(), 30);
+    }
+
+    fn a_journal_comes_back_whole_through_summaries_and_large_rows(database) {
+        let (store, mut writer) = (database.store(), journal("ann"));
+        let digest = |number: u32| Digest::of(number.to_be_bytes());
+        (0..300).for_each(|number| writer.append(&store, vec![Fact::Handed(vec![digest(number)])]).unwrap());
+        writer.append(&store, vec![Fact::Handed((300..300_000).map(digest).collect())]).unwrap();
+        let reader = synced(&database.store(), "ann");
+        assert!((0..300_000).all(|number| reader.state().written(digest(number)) == Some(true)));
+    }
+
+    fn an_expired_conversation_is_swept_and_forgotten_whole_by_every_process(database) {
+        let (store, mut writer) = (database.store(), journal("ann"));
+        writer.append(&store, vec![Fact::Turn]).unwrap();
+        let mut reader = synced(&store, "ann");
+        assert!(reader.state().has_user());
+        writer.ttl = Duration::ZERO;
+        writer.append(&store, vec![Fact::Turn]).unwrap();
+        put(&store, 1, 0..1200, Limits { ttl: Duration::ZERO, ..limits(2000, 2000) });
+        store.sweep(Duration::ZERO).unwrap();
+        assert_eq!(rows(&store), 0);
+        journal("ann").append(&store, vec![Fact::Overflowed]).unwrap();
+        reader.sync(&store).unwrap();
+        assert!(!reader.state().has_user() && reader.state().has_overflowed());
+    }
+
+    fn erasing_takes_all_of_one_user_and_nothing_else(database) {
+        let store = database.store();
+        let references = ["ann", "bob"].map(|user| {
+            journal(user).append(&store, vec![Fact::Turn]).unwrap();
+            issue(&store, user, "https://a.example/")
+        });
+        store.erase("ann").unwrap();
+        assert_eq!(rows(&store), 3);
+        assert!(redeem(&store, "bob", references[1]).is_some() && synced(&store, "bob").state().has_user());
+    }
+
+    fn a_rotation_keeps_what_is_stored_and_retires_the_old_key(database) {
+        let (old, both) = (database.store(), database.with_keys(2, Some(1)));
+        let before = issue(&old, "ann", "https://a.example/");
+        journal("ann").append(&old, vec![Fact::Turn]).unwrap();
+        assert!(matches!(database.with_keys(2, None).check(), Err(StoreError::WrongKey { .. })));
+        assert!(redeem(&old, "ann", issue(&both, "ann", "https://b.example/")).is_some());
+
+        assert!(database.with_keys(2, Some(1)).rotate_key().unwrap());
+        let new = database.with_keys(2, None);
+        assert!(redeem(&new, "ann", before).is_some() && synced(&new, "ann").state().has_user());
+        assert_eq!(issue(&new, "ann", "https://a.example/"), before);
+        assert!(redeem(&both, "ann", before).is_some());
+        assert!(matches!(old.redeem("ann", &[before]), Err(StoreError::WrongKey { .. })));
+    }
+
+    fn a_newer_schema_is_refused(database) {
+        let store = database.store();
+        store.check().unwrap();
+        number(&store, ["PRAGMA user_version = 99", "INSERT INTO urlward_schema VALUES (99) RETURNING 1::bigint"]);
+        assert!(matches!(database.store().check(), Err(StoreError::Newer { .. })));
+    }
+}
+
+fn rows(store: &Store) -> i64 {
+    number(
+        store,
+        [
+            "SELECT (SELECT count(*) FROM refs) + (SELECT count(*) FROM journals) + (SELECT count(*) FROM entries)",
+            "SELECT (SELECT count(*) FROM urlward_refs) + (SELECT count(*) FROM urlward_journals) + (SELECT count(*) FROM urlward_entries)",
+        ],
+    )
+}
+
+/// Runs the statement of its own dialect, behind the store's back.
+fn number(store: &Store, [sqlite, postgres]: [&'static str; 2]) -> i64 {
+    match &store.location {
+        Location::Postgres(address) => {
+            crate::Postgres::new(address).unwrap().query(postgres, Vec::new(), 0).unwrap()[0].get(0)
+        }
+        Location::Sqlite(path) => {
+            let found = rusqlite::Connection::open(path).unwrap().query_row(sqlite, [], |row| row.get(0));
+            rusqlite::OptionalExtension::optional(found).unwrap().unwrap_or(0)
+        }
+        Location::Memory => unreachable!(),
     }
 }

@@ -39,7 +39,8 @@ impl Store {
         let mut rows = Vec::with_capacity(originals.len());
         for ((reference, new), old) in originals.iter().zip(opened.backend.references(&owner, &references)?) {
             // An altered row is simply replaced.
-            let old = old.and_then(|sealed| opened.unseal(&owner, *reference, sealed).ok());
+            let old =
+                old.map(|sealed| self.original(&opened, &owner, *reference, sealed)).transpose()?.and_then(Result::ok);
             let issuer =
                 old.as_ref().map(|old| &old.issuer).filter(|old| stands(old.source, new.issuer.source, settings));
             let plain = encode(&Stored { url: new.url.reveal(), issuer: issuer.unwrap_or(&new.issuer).clone() });
@@ -48,7 +49,7 @@ impl Store {
         let limits = &settings.references;
         let limits = Limits { ttl: limits.ttl, per_owner: limits.max_per_user, total: limits.max_total };
         let stored = opened.backend.put_references(&owner, &rows, limits)?;
-        self.sweep_if_due(opened);
+        self.sweep_if_due();
         Ok(stored)
     }
 
@@ -62,7 +63,7 @@ impl Store {
         let rows = references.iter().zip(opened.backend.references(&owner, references)?);
         let mut originals = Vec::new();
         for (&reference, sealed) in rows.filter_map(|(reference, sealed)| Some((reference, sealed?))) {
-            match opened.unseal(&owner, reference, sealed) {
+            match self.original(&opened, &owner, reference, sealed)? {
                 Ok(original) => originals.push((reference, original)),
                 Err(Unsealable::Altered) => {
                     log::warn!("the stored row of {reference} was altered; call its tool again to replace it")
@@ -71,6 +72,20 @@ impl Store {
             }
         }
         Ok(originals)
+    }
+
+    fn original(
+        &self,
+        opened: &Opened,
+        owner: &Name,
+        reference: Reference,
+        sealed: Vec<u8>,
+    ) -> Result<Result<Original, Unsealable>, StoreError> {
+        Ok(self.unseal(opened, &row(owner, &reference), sealed)?.and_then(|plain| {
+            let plain = secrecy::zeroize::Zeroizing::new(plain);
+            let Stored { url, issuer } = decode(&plain).ok_or(Unsealable::Newer)?;
+            Ok(Original { url: SecretUrl::new(url), issuer })
+        }))
     }
 }
 
@@ -82,12 +97,4 @@ fn stands(old: Source, new: Source, settings: &Settings) -> bool {
 
 fn row<'a>(owner: &'a Name, reference: &'a Reference) -> [&'a [u8]; 3] {
     [b"reference", owner, reference.id().as_bytes()]
-}
-
-impl Opened {
-    fn unseal(&self, owner: &Name, reference: Reference, sealed: Vec<u8>) -> Result<Original, Unsealable> {
-        let plain = secrecy::zeroize::Zeroizing::new(self.sealer.open(&row(owner, &reference), sealed)?);
-        let Stored { url, issuer } = decode(&plain).ok_or(Unsealable::Newer)?;
-        Ok(Original { url: SecretUrl::new(url), issuer })
-    }
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use urlward::internal::Reach;
 use urlward::{Conversation, Guard};
 use urlward_core::address::site_of;
-use urlward_core::ledger::{Approval, Grant, Keyer, Request, RequestKind};
+use urlward_core::ledger::{Approval, Grant, Keyer, Request};
 use urlward_core::policy::{Target, shown_url};
 use urlward_core::present::{self, destination, tool_name};
 use urlward_core::text::inert;
@@ -70,19 +70,9 @@ fn now() -> u64 {
     jiff::Timestamp::now().as_second() as u64
 }
 
-/// The requests that wait, the latest first. After a day, the agent is no longer waiting.
-fn waiting(person: &Conversation) -> Outcome<Vec<Request>> {
-    Ok(person
-        .requests()?
-        .into_iter()
-        .rev()
-        .filter(|request| request.kind == RequestKind::Waiting && request.at + DAY > now())
-        .collect())
-}
-
 fn approve(args: &Args, guard: &Guard, person: &Conversation) -> Outcome<String> {
     terminal::require("allow")?;
-    let waiting = waiting(person)?;
+    let waiting = person.waiting()?;
     let settle = |request: &Request| {
         Ok(if answer(args.flags, guard, request)? { "Approved. Tell the agent to try again." } else { "Not approved." }
             .to_owned())
@@ -178,7 +168,7 @@ fn list(person: &Conversation) -> Outcome<String> {
         |approval: &Approval| format!("\n  {}  {}", approval.id().short(), in_full(approval, person.guard()));
     let or_none = |rows: String| if rows.is_empty() { " none".to_owned() } else { rows };
     let (waiting, approved) =
-        (waiting(person)?.iter().map(request).collect(), person.approvals()?.iter().map(approval).collect());
+        (person.waiting()?.iter().map(request).collect(), person.approvals()?.iter().map(approval).collect());
     Ok(format!("Waiting:{}\nApproved:{}", or_none(waiting), or_none(approved)))
 }
 

@@ -12,6 +12,8 @@ pub mod mcp;
 pub mod replay;
 pub mod reveal;
 pub mod scan;
+pub mod serve;
+pub mod store;
 pub mod tools;
 pub mod transfer;
 pub mod wrap;

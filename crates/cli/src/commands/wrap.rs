@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use urlward::Guard;
 use urlward_core::policy::{shown_host_of, shown_name};
-use urlward_core::text::inert;
+use urlward_core::text::{expand, inert};
 use urlward_core::tools::OWN_CONNECTOR;
 
 use crate::failure::{Failure, Outcome};
@@ -72,12 +72,7 @@ fn expanded(header: &str) -> Outcome<(String, String)> {
     let (name, template) = header
         .split_once(':')
         .ok_or_else(|| Failure::new("write --header as 'Name: value', and --header-env as Name=VARIABLE"))?;
-    let mut pieces = template.trim().split("${");
-    let mut value = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let (variable, rest) = piece.split_once('}').ok_or_else(|| Failure::new("a ${ in --header has no }"))?;
-        let missing = |_| Failure::new(format!("--header names the variable {}, which is not set", inert(variable)));
-        value.extend([std::env::var(variable).map_err(missing)?.trim(), rest]);
-    }
+    let value = expand(template.trim(), |variable| std::env::var(variable).ok());
+    let value = value.map_err(|problem| Failure::new(format!("a header {problem}")))?;
     Ok((name.trim().to_owned(), value))
 }

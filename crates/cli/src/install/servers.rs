@@ -14,7 +14,9 @@ const HEADER_KEYS: [&str; 4] = ["headers", "http_headers", "env_http_headers", "
 /// A key with one of these in its name has the host do something that urlward would not.
 const HOSTS_OWN: [&str; 6] = ["auth", "scope", "helper", "audience", "serviceaccount", "environment"];
 /// Hooks get these, so gateways must too.
-const SHARED_VARIABLES: [&str; 8] = [
+const SHARED_VARIABLES: [&str; 10] = [
+    "URLWARD_STORE_URL",
+    "URLWARD_OLD_KEY",
     "URLWARD_HOME",
     "URLWARD_CONFIG",
     "URLWARD_KEY",

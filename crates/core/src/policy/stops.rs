@@ -32,16 +32,6 @@ impl Stop {
     }
 }
 
-/// The sentence of an `ask`, which also serves where nobody can be asked.
-pub(super) fn question(rule: Rule, request: Digest, can_paste: bool) -> String {
-    let paste = if can_paste { "paste the link or " } else { "" };
-    format!(
-        "{}; ask the user to {paste}run `urlward allow {}` in a terminal, then call again.",
-        rule.reason(),
-        request.short()
-    )
-}
-
 /// A host without the labels that could be carrying a secret.
 pub fn shown_host(host: &str) -> String {
     let hides = |label: &str| label.len() >= 20 && (random_weight(label) >= 20 || keys(label).next().is_some());
@@ -84,6 +74,13 @@ pub fn shown_url(url: &str, detector: &Detector<'_>) -> String {
 }
 
 impl Policy {
+    /// The sentence of an `ask`, which also serves where nobody can be asked.
+    pub(super) fn question(&self, rule: Rule, request: Digest, can_paste: bool) -> String {
+        let paste = if can_paste { "paste the link or " } else { "" };
+        let way = self.settings.server.approve_by.as_deref().unwrap_or("run `urlward allow {id}` in a terminal");
+        format!("{}; ask the user to {paste}{}, then call again.", rule.reason(), way.replace("{id}", &request.short()))
+    }
+
     /// The narrowest change that would let a stopped URL or call through.
     pub(super) fn advice(&self, rule: Rule, ruling: &Ruling, tool: &str) -> String {
         let host = ruling.host.as_deref().unwrap_or("HOST");

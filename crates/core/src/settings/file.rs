@@ -1,6 +1,5 @@
 //! The settings file as it is written, and how it overlays a profile.
 
-use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -66,6 +65,8 @@ table! {
         downloads: DownloadsTable,
         results: Results,
         store: StoreTable,
+        server: Server,
+        connectors: BTreeMap<String, Connector>,
         tools: BTreeMap<String, ToolSettings>,
     }
     SourcesTable {
@@ -92,7 +93,7 @@ table! {
     }
     FetchTable { timeout: Option<Parsed<Span>>, max_bytes: Option<NonZeroU64>, robots: bool }
     DownloadsTable { dir: Option<PathBuf>, max_bytes: Option<NonZeroU64> }
-    StoreTable { url: Option<String> }
+    StoreTable { url: Option<String>, connections: Option<NonZeroU32> }
 }
 
 impl File {
@@ -155,6 +156,9 @@ impl File {
             },
             results: self.results,
             store_url: self.store.url.map(SecretUrl::new),
+            store_connections: self.store.connections.map_or(16, |count| count.get() as usize),
+            server: self.server,
+            connectors: self.connectors,
             tools: ToolTable::new(self.tools),
             pins: Default::default(),
         }
@@ -196,6 +200,10 @@ impl FromStr for Verb {
     fn from_str(text: &str) -> Result<Self, String> {
         http_verb(text).map(Self).ok_or_else(|| format!("`{text}` is not an HTTP method such as \"GET\" or \"POST\""))
     }
+}
+
+pub(super) fn span<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    Parsed::<Span>::deserialize(deserializer).map(|span| span.0.0)
 }
 
 struct Span(Duration);

@@ -3,8 +3,10 @@
 mod entries;
 mod file;
 mod presets;
+mod server;
 mod tools;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,6 +18,7 @@ use crate::standing::{Level, Source};
 pub use entries::{Domain, HostPattern, Prefix, PrivateEntry, Reveal};
 pub use file::SettingsError;
 pub(crate) use file::from_toml;
+pub use server::{Connector, Jwt, Server};
 pub use tools::{Access, ArgumentPath, ReferenceUse, ToolSettings, ToolTable, WriteBack};
 pub(crate) use tools::{paths, source};
 
@@ -34,6 +37,9 @@ pub struct Settings {
     pub downloads: Downloads,
     pub results: Results,
     pub store_url: Option<SecretUrl>,
+    pub store_connections: usize,
+    pub server: Server,
+    pub connectors: BTreeMap<String, Connector>,
     pub tools: ToolTable,
     /// From `pins.toml`, beside the settings file.
     pub pins: crate::tools::Pins,

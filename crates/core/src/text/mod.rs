@@ -57,3 +57,15 @@ pub fn inert(text: &str) -> String {
     }
     shown
 }
+
+/// `template` with each `${NAME}` replaced by its value. The error is a clause about the template.
+pub fn expand(template: &str, value_of: impl Fn(&str) -> Option<String>) -> Result<String, String> {
+    let mut pieces = template.split("${");
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_once('}').ok_or("has a ${ without a }")?;
+        let value = value_of(name).ok_or_else(|| format!("names the variable {}, which is not set", inert(name)))?;
+        expanded.extend([value.trim(), rest]);
+    }
+    Ok(expanded)
+}

@@ -22,12 +22,7 @@ enum Fate {
 }
 
 impl Relay {
-    pub fn client_sent<'a>(&self, line: &'a str) -> Routed<'a> {
-        self.sent_by(&self.caller, line)
-    }
-
-    /// The same, where one connection carries several of a user's conversations.
-    pub fn sent_by<'a>(&self, caller: &Caller, line: &'a str) -> Routed<'a> {
+    pub fn client_sent<'a>(&self, caller: &Caller, line: &'a str) -> Routed<'a> {
         let message = match Message::parse(line) {
             Ok(message) => message,
             Err(problem) => return Routed { replies: vec![unreadable(line, problem)], ..Routed::default() },
@@ -35,20 +30,21 @@ impl Relay {
         if message.json.is_array() && !message.json.items().is_empty() {
             return self.client_batch(caller, line, message.json);
         }
-        match self.asker.heard(&message) {
+        match self.asker.heard(caller, &message) {
             Heard::Other => {}
             Heard::Done(reply) => return Routed { replies: Vec::from_iter(reply), ..Routed::default() },
             Heard::Retry(line) => {
-                let Routed { onward, replies, stray } = self.sent_by(caller, &line);
+                let Routed { onward, replies, stray } = self.client_sent(caller, &line);
                 return Routed { onward: onward.map(|line| line.into_owned().into()), replies, stray };
             }
         }
         let mut splices = Splices::default();
         match self.request(caller, &message, line, &mut splices) {
             Fate::Forward => Routed { onward: Some(one_line(splices.apply(line))), ..Routed::default() },
-            Fate::Stopped(refusal, reply) => {
-                Routed { replies: Vec::from_iter(self.asker.ask(&message, &refusal, reply)), ..Routed::default() }
-            }
+            Fate::Stopped(refusal, reply) => Routed {
+                replies: Vec::from_iter(self.asker.ask(caller, &message, &refusal, reply)),
+                ..Routed::default()
+            },
             Fate::Answer(reply) => Routed { replies: Vec::from_iter(reply), ..Routed::default() },
         }
     }

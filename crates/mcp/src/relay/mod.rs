@@ -77,7 +77,7 @@ impl Relay {
         }
     }
 
-    fn latest_chat(&self) -> Conversation {
+    pub fn latest_chat(&self) -> Conversation {
         self.state.lock().latest.as_ref().unwrap_or(self.caller.chat()).clone()
     }
 

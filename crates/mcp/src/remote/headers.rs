@@ -59,6 +59,11 @@ impl Mirrors {
     }
 }
 
+/// `Mcp-Method` and `Mcp-Name` as they must be for a message.
+pub fn mirrored(message: &Message<'_>) -> HeaderMap {
+    Mirrors::default().of(message)
+}
+
 fn encoded(value: &str) -> Option<HeaderValue> {
     let is_plain = value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && value.trim() == value

@@ -11,52 +11,48 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::Caller;
-use crate::lines::received_lines;
+use crate::lines::{Received, received_lines};
 use crate::message::{Message, id_key};
 use crate::outlet::Outlet;
 use crate::relay::Relay;
 use crate::tools::block_on;
-use session::Session;
+pub use headers::mirrored;
+pub(crate) use session::Session;
 
 /// How long the server gets to answer what the client sent just before closing.
 const GRACE: Duration = Duration::from_secs(4);
 
 /// Relays between standard input and output and the server at `url`, until the client closes.
 pub fn wrap_url(caller: Caller, connector: String, url: &str, headers: &[(String, String)]) -> io::Result<()> {
-    let header =
-        |(name, value): &(String, String)| Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?));
-    let headers: Option<HeaderMap> = headers.iter().map(header).collect();
-    let headers = headers.ok_or_else(|| io::Error::other("a --header holds a character that HTTP does not allow"))?;
-    let url = url.parse().map_err(|_| io::Error::other("--url is not a valid URL"))?;
-    let session =
-        Arc::new(Session::new(caller.chat().clone(), Relay::new(caller, connector), Outlet::stdout()?, url, headers)?);
-    block_on(async {
-        let (mut lines, mut tasks, mut streams) = (received_lines(), JoinSet::new(), HashMap::new());
-        while let Some(line) = lines.recv().await {
-            while tasks.try_join_next().is_some() {}
-            streams.retain(|_, stream: &mut AbortHandle| !stream.is_finished());
-            match line {
-                Ok(line) => forward(&session, &line, &mut tasks, &mut streams).await,
-                Err(reply) => session.tell_client(&reply),
-            }
+    let session = Session::new(Relay::new(caller.clone(), connector), Outlet::stdout()?, url, headers)?;
+    block_on(run(session.signing_in(), received_lines(caller))).map(drop)
+}
+
+pub(crate) async fn run(session: Session, mut lines: Received) {
+    let (session, mut tasks, mut streams) = (Arc::new(session), JoinSet::new(), HashMap::new());
+    while let Some(line) = lines.recv().await {
+        while tasks.try_join_next().is_some() {}
+        streams.retain(|_, stream: &mut AbortHandle| !stream.is_finished());
+        match line {
+            Ok((caller, line)) => forward(&session, &caller, &line, &mut tasks, &mut streams).await,
+            Err(reply) => session.tell_client(&reply),
         }
-        let _ = tokio::time::timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await;
-        let _ = tokio::time::timeout(GRACE / 4, session.end()).await;
-    })
-    .map(drop)
+    }
+    let _ = tokio::time::timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await;
+    let _ = tokio::time::timeout(GRACE / 4, session.end()).await;
 }
 
 async fn forward(
     session: &Arc<Session>,
+    caller: &Caller,
     line: &str,
     tasks: &mut JoinSet<()>,
     streams: &mut HashMap<String, AbortHandle>,
 ) {
-    let routed = session.relay.client_sent(line);
+    let routed = session.relay.client_sent(caller, line);
     routed.replies.iter().for_each(|reply| session.tell_client(reply));
     let Some(onward) = routed.onward else { return };
     let Ok(message) = Message::parse(&onward) else { return };

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use parking_lot::Mutex;
 use reqwest::{Response, Url};
-use urlward::{Conversation, Json};
+use urlward::Json;
 use urlward_core::MAX_MESSAGE_BYTES;
 use urlward_core::text::Splices;
 
@@ -24,12 +24,13 @@ const SESSION_ID: &str = "mcp-session-id";
 const REVISION: &str = "mcp-protocol-version";
 const EVENT_STREAM: &str = "text/event-stream";
 
-pub(super) struct Session {
-    pub relay: Relay,
+pub(crate) struct Session {
+    pub(super) relay: Relay,
     client: Outlet,
     http: reqwest::Client,
     url: Url,
-    /// `None` if the operator gave an `Authorization` header.
+    tls: rustls::ClientConfig,
+    /// `None` if the operator gave an `Authorization` header, or nobody is there to sign in.
     sign_in: Option<SignIn>,
     state: Mutex<State>,
 }
@@ -47,8 +48,14 @@ struct State {
 }
 
 impl Session {
-    pub fn new(chat: Conversation, relay: Relay, client: Outlet, url: Url, headers: HeaderMap) -> io::Result<Self> {
-        let tls = urlward_fetch::tls_config(chat.guard().policy().settings.network.ca_file.as_deref())
+    pub fn new(relay: Relay, client: Outlet, url: &str, headers: &[(String, String)]) -> io::Result<Self> {
+        let header = |(name, value): &(String, String)| {
+            Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
+        };
+        let headers: Option<HeaderMap> = headers.iter().map(header).collect();
+        let headers = headers.ok_or_else(|| io::Error::other("a header holds a character that HTTP does not allow"))?;
+        let url: Url = url.parse().map_err(|_| io::Error::other("the server's URL is not valid"))?;
+        let tls = urlward_fetch::tls_config(relay.latest_chat().guard().policy().settings.network.ca_file.as_deref())
             .map_err(io::Error::other)?;
         // The headers may hold a secret, so they follow no redirect to another origin.
         let origin = url.origin();
@@ -59,8 +66,23 @@ impl Session {
             reqwest::Client::builder().tls_backend_preconfigured(tls.clone()).redirect(redirects).referer(false);
         let http =
             builder.connect_timeout(Duration::from_secs(30)).build().map_err(|error| io::Error::other(cause(error)))?;
-        let sign_in = (!headers.contains_key(AUTHORIZATION)).then(|| SignIn::new(chat, url.clone(), tls));
-        Ok(Self { relay, client, http, url, sign_in, state: Mutex::new(State { headers, ..State::default() }) })
+        Ok(Self {
+            relay,
+            client,
+            http,
+            url,
+            tls,
+            sign_in: None,
+            state: Mutex::new(State { headers, ..State::default() }),
+        })
+    }
+
+    /// Has the person sign in if the server asks for that.
+    pub fn signing_in(self) -> Self {
+        let has_credential = self.state.lock().headers.contains_key(AUTHORIZATION);
+        let sign_in =
+            (!has_credential).then(|| SignIn::new(self.relay.latest_chat(), self.url.clone(), self.tls.clone()));
+        Self { sign_in, ..self }
     }
 
     pub fn is_stateless(&self) -> bool {
@@ -152,7 +174,7 @@ impl Session {
                 headers.extend(
                     HeaderValue::try_from(&*revision)
                         .ok()
-                        .map(|revision| (http::HeaderName::from_static(REVISION), revision)),
+                        .map(|revision| (HeaderName::from_static(REVISION), revision)),
                 );
                 headers.extend(state.mirrors.of(message));
             }

@@ -6,6 +6,7 @@ use urlward::Json;
 use urlward_core::json::quote;
 
 use super::Server;
+use crate::Caller;
 use crate::message::{INVALID_PARAMS, Message, tool_text};
 use crate::tools::{Failure, Fetched, Page, Tools};
 
@@ -13,7 +14,7 @@ const DEFAULT_LENGTH: usize = 20_000;
 const LONGEST_PAGE: usize = 1_000_000;
 
 impl Server {
-    pub(super) async fn call(&self, message: &Message<'_>, may_wait: bool) -> Option<String> {
+    pub(super) async fn call(&self, caller: &Caller, message: &Message<'_>, may_wait: bool) -> Option<String> {
         let arguments = Arguments(message.inner("arguments").unwrap_or(Json::EMPTY_OBJECT));
         let token = message.inner("_meta").and_then(|meta| meta.get("progressToken"));
         let reported = AtomicU64::new(0);
@@ -27,7 +28,7 @@ impl Server {
                     .send(&format!(r#"{{"jsonrpc":"2.0","method":"notifications/progress","params":{params}}}"#));
             }
         };
-        let (chat, door) = self.caller.of(message);
+        let (chat, door) = caller.of(message);
         let tools = self.tools.for_call(chat, door);
         let outcome = match message.inner_text("name").as_deref() {
             Some("fetch") => tools.fetch_call(arguments).await,
@@ -37,7 +38,7 @@ impl Server {
         };
         match outcome {
             Err(Failure::Stopped(refusal)) if may_wait => {
-                self.asker.ask(message, &refusal, message.reply(&tool_text(&refusal, true)))
+                self.asker.ask(caller, message, &refusal, message.reply(&tool_text(&refusal, true)))
             }
             outcome => message.reply(&outcome.unwrap_or_else(|failure| tool_text(failure, true))),
         }

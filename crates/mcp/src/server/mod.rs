@@ -7,19 +7,19 @@ use std::io;
 use std::sync::Arc;
 
 use tokio::task::{AbortHandle, JoinSet};
-use urlward::Json;
+use urlward::{Conversation, Json};
 use urlward_core::json::quote;
 use urlward_core::tools::OWN_CONNECTOR;
 
 use crate::Caller;
 use crate::asker::{Asker, Heard};
-use crate::lines::received_lines;
+use crate::lines::{Received, received_lines};
 use crate::message::{INVALID_REQUEST, METHOD_NOT_FOUND, Message, error, id_key, unreadable};
 use crate::outlet::Outlet;
 use crate::tools::{Tools, block_on};
 
 /// The revisions that begin with `initialize`, the newest first.
-const HANDSHAKE_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+pub const HANDSHAKE_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const STATELESS_REVISION: &str = "2026-07-28";
 const UNSUPPORTED_REVISION: i32 = -32022;
 
@@ -33,7 +33,6 @@ pub fn tool_definitions() -> String {
 }
 
 struct Server {
-    caller: Caller,
     tools: Tools,
     asker: Asker,
     client: Outlet,
@@ -42,40 +41,33 @@ struct Server {
 
 /// Serves until the client closes standard input and its calls have ended.
 pub fn serve(caller: Caller) -> io::Result<()> {
-    let server = Arc::new(Server {
-        asker: Asker::new(caller.chat().clone()),
-        tools: Tools::new(caller.chat().clone()),
-        caller,
-        client: Outlet::stdout()?,
-        running: Default::default(),
-    });
-    let mut received = received_lines();
-    block_on(async {
-        let mut tasks = JoinSet::new();
-        while let Some(line) = received.recv().await {
-            while tasks.try_join_next().is_some() {}
-            match line {
-                Ok(line) => server.start(line, &mut tasks),
-                Err(reply) => _ = server.client.send(&reply),
-            }
+    block_on(run(caller.chat().clone(), received_lines(caller), Outlet::stdout()?)).map(drop)
+}
+
+pub(crate) async fn run(chat: Conversation, mut received: Received, client: Outlet) {
+    let (asker, tools) = (Asker::new(chat.clone()), Tools::new(chat));
+    let (server, mut tasks) = (Arc::new(Server { asker, tools, client, running: Default::default() }), JoinSet::new());
+    while let Some(line) = received.recv().await {
+        while tasks.try_join_next().is_some() {}
+        match line {
+            Ok((caller, line)) => server.start(caller, line, &mut tasks),
+            Err(reply) => _ = server.client.send(&reply),
         }
-        // A script may pipe its calls in and close; a host that has gone will not wait for long.
-        let _ =
-            tokio::time::timeout(server.tools.timeout(), async { while tasks.join_next().await.is_some() {} }).await;
-    })
-    .map(drop)
+    }
+    // A script may pipe its calls in and close; a host that has gone will not wait for long.
+    let _ = tokio::time::timeout(server.tools.timeout(), async { while tasks.join_next().await.is_some() {} }).await;
 }
 
 impl Server {
-    fn start(self: &Arc<Self>, line: String, tasks: &mut JoinSet<()>) {
+    fn start(self: &Arc<Self>, caller: Caller, line: String, tasks: &mut JoinSet<()>) {
         let message = match Message::parse(&line) {
             Ok(message) => message,
             Err(problem) => return drop(self.client.send(&unreadable(&line, problem))),
         };
-        match self.asker.heard(&message) {
+        match self.asker.heard(&caller, &message) {
             Heard::Other => {}
             Heard::Done(reply) => return reply.iter().for_each(|reply| _ = self.client.send(reply)),
-            Heard::Retry(line) => return self.start(line, tasks),
+            Heard::Retry(line) => return self.start(caller, line, tasks),
         }
         if message.method().is_some_and(|method| method == "notifications/cancelled") {
             let running = message.inner("requestId").and_then(|id| self.running.lock().remove(&id_key(id)));
@@ -83,7 +75,7 @@ impl Server {
         }
         let (server, key) = (Arc::clone(self), message.method().and(message.id()).map(id_key));
         let task = tasks.spawn(async move {
-            if let Some(reply) = server.line(&line).await {
+            if let Some(reply) = server.line(&caller, &line).await {
                 let _ = server.client.send(&reply);
             }
         });
@@ -92,21 +84,21 @@ impl Server {
         running.extend(key.map(|key| (key, task)));
     }
 
-    async fn line(&self, line: &str) -> Option<String> {
+    async fn line(&self, caller: &Caller, line: &str) -> Option<String> {
         let message = Message::parse(line).ok()?;
         let items = message.json.items();
         if items.is_empty() {
-            return self.message(&message, true).await;
+            return self.message(caller, &message, true).await;
         }
         let mut replies = Vec::new();
         for item in items {
-            replies.extend(self.message(&Message::parse(item.text()).ok()?, false).await);
+            replies.extend(self.message(caller, &Message::parse(item.text()).ok()?, false).await);
         }
         (!replies.is_empty()).then(|| format!("[{}]", replies.join(",")))
     }
 
     /// A call in a batch cannot wait for the person, since its response goes with the others'.
-    async fn message(&self, message: &Message<'_>, may_wait: bool) -> Option<String> {
+    async fn message(&self, caller: &Caller, message: &Message<'_>, may_wait: bool) -> Option<String> {
         let Some(method) = message.method() else {
             let id = message.id().map_or("null", Json::text);
             return (message.get("result").or(message.get("error")).is_none())
@@ -138,7 +130,7 @@ impl Server {
                 let caching = revision.map(|_| format!(",{CACHING}")).unwrap_or_default();
                 message.reply(&format!(r#""tools":{annotated}{caching}"#))
             }
-            "tools/call" => self.call(message, may_wait).await,
+            "tools/call" => self.call(caller, message, may_wait).await,
             _ => message.fail(METHOD_NOT_FOUND, "Method not found"),
         }
     }

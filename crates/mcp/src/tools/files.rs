@@ -23,16 +23,16 @@ pub struct Downloaded {
 impl Tools {
     /// Saves a URL's or a reference's body, under `name` or else the server's name for it.
     pub async fn download(&self, url: &str, name: Option<&str>, progress: Progress<'_>) -> Result<Downloaded, Failure> {
-        let settings = &self.settings().downloads;
+        let (settings, folder) = (&self.settings().downloads, self.chat.downloads());
         let unwritable = |error: io::Error| {
             Failure::Failed(
                 Code::Unavailable,
-                format!("The downloads folder {} cannot be used: {error}.", settings.dir.display()),
+                format!("The downloads folder {} cannot be used: {error}.", folder.display()),
             )
         };
         let clearance = self.clearance("download", &format!(r#"{{"url":{}}}"#, quote(url)))?;
         // Before the request, since some links work only once.
-        let draft = Draft::new(&settings.dir).map_err(unwritable)?;
+        let draft = Draft::new(&folder).map_err(unwritable)?;
         let late =
             FetchError::TimedOut { host: shown_host(clearance.host().name()), seconds: self.timeout().as_secs() };
         let mut response =
@@ -77,8 +77,8 @@ impl Tools {
                 error.kind()
             ))
         };
-        let (resolved, here) =
-            (path.canonicalize().map_err(unreadable)?, Path::new(".").canonicalize().map_err(unreadable)?);
+        let here = self.chat.uploads().canonicalize().map_err(unreadable)?;
+        let resolved = here.join(path).canonicalize().map_err(unreadable)?;
         let home = self.chat.guard().home().into_iter().flat_map(|home| [&home.key, &home.data, &home.config]);
         if !resolved.starts_with(here)
             || !resolved.is_file()

@@ -102,12 +102,16 @@ fn own(tool: &str) -> Tool<'_> {
     Tool::new(tool).connector(OWN_CONNECTOR)
 }
 
+/// A runtime for the tools, on the calling thread.
+pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    // Pages are converted on its other threads, by recursion up to the depth limit.
+    tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(16 << 20).build()
+}
+
 /// Runs `work` to its end, or drops it when the process is told to stop, so that it can tidy up.
 /// `None` in that case.
 pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<Option<T>> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    // Pages are converted on these threads, by recursion up to the depth limit.
-    let runtime = builder.enable_all().thread_stack_size(16 << 20).build()?;
+    let runtime = runtime()?;
     let outcome = runtime.block_on(async {
         #[cfg(unix)]
         let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;

@@ -8,7 +8,7 @@ use urlward_core::reference::Reference;
 
 use super::Sqlite;
 use crate::StoreError;
-use crate::backend::{Append, Backend, CONVERSATIONS_PER_USER, Limits, Rows};
+use crate::backend::{Append, Backend, CONVERSATIONS_PER_USER, Limits, Rows, SWEEP_BATCH};
 use crate::seal::Name;
 
 /// A statement with `{now}` as the database's clock.
@@ -23,14 +23,16 @@ impl Backend for Sqlite {
         self.description.clone()
     }
 
-    fn key_fingerprint(&self) -> Result<Option<Vec<u8>>, StoreError> {
-        self.read(|db| db.query_row("SELECT value FROM facts WHERE name = 'key'", [], |row| row.get(0)).optional())
+    fn keyring(&self) -> Result<Option<Vec<u8>>, StoreError> {
+        self.read(|db| db.query_row("SELECT value FROM facts WHERE name = 'keyring'", [], |row| row.get(0)).optional())
     }
 
-    fn claim_key(&self, fingerprint: &[u8]) -> Result<Vec<u8>, StoreError> {
-        const CLAIM: &str =
-            "INSERT INTO facts VALUES ('key', ?) ON CONFLICT DO UPDATE SET value = value RETURNING value";
-        self.write(|db| db.query_row(CLAIM, [fingerprint], |row| row.get(0)))
+    fn replace_keyring(&self, old: Option<&[u8]>, new: &[u8]) -> Result<Vec<u8>, StoreError> {
+        const REPLACE: &str = "INSERT INTO facts VALUES ('keyring', ?2)
+            ON CONFLICT DO UPDATE SET value = iif(value IS ?1, ?2, value) RETURNING value";
+        let standing = self.write(|db| db.query_row(REPLACE, params![old, new], |row| row.get(0)))?;
+        // The old key is about to be forgotten, so this must outlast a loss of power.
+        self.read(|db| old.map_or(Ok(()), |_| db.execute_batch("PRAGMA wal_checkpoint(FULL)"))).map(|()| standing)
     }
 
     fn references(&self, owner: &Name, wanted: &[Reference]) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
@@ -145,16 +147,32 @@ impl Backend for Sqlite {
     fn sweep(&self, unless_within: Duration) -> Result<(), StoreError> {
         const SINCE: &str = timed!("SELECT abs(value -", now, ") FROM facts WHERE name = 'swept_at'");
         const SURPLUS: &str = "DELETE FROM journals WHERE journal IN (
-            SELECT journal FROM (SELECT journal, row_number() OVER (PARTITION BY owner ORDER BY expires_at DESC) AS age FROM journals)
-            WHERE age > ?)";
+            SELECT journal FROM (
+                SELECT journal, row_number() OVER (PARTITION BY owner ORDER BY expires_at DESC) AS age FROM journals
+                WHERE owner IN (SELECT owner FROM journals GROUP BY owner HAVING count(*) > ?1))
+            WHERE age > ?1)";
         if self.read(|db| number(db, SINCE, []))? < millis(unless_within) {
             return Ok(());
         }
+        self.write(|db| run(db, timed!("UPDATE facts SET value =", now, "WHERE name = 'swept_at'"), []))?;
+        let batches = [
+            (timed!("DELETE FROM refs WHERE rowid IN (SELECT rowid FROM refs WHERE expires_at <=", now, "LIMIT ?)"), 1),
+            (
+                timed!(
+                    "DELETE FROM journals WHERE journal IN (SELECT journal FROM journals WHERE expires_at <=",
+                    now,
+                    "LIMIT ?)"
+                ),
+                10,
+            ),
+        ];
+        for (delete, weight) in batches {
+            while self.write(|db| run(db, delete, [SWEEP_BATCH / weight]))? > 0 {
+                std::thread::yield_now();
+            }
+        }
         self.write(|db| {
-            run(db, timed!("UPDATE facts SET value =", now, "WHERE name = 'swept_at'"), [])?;
-            run(db, timed!("DELETE FROM refs WHERE expires_at <=", now), [])?;
             run(db, "DELETE FROM owners WHERE refs = 0", [])?;
-            run(db, timed!("DELETE FROM journals WHERE expires_at <=", now), [])?;
             run(db, SURPLUS, [CONVERSATIONS_PER_USER + 1]).map(drop)
         })
     }

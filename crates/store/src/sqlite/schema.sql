@@ -10,7 +10,8 @@ CREATE TABLE refs (
     sealed BLOB NOT NULL,
     UNIQUE (owner, reference)
 ) STRICT;
-CREATE INDEX refs_by_age ON refs (owner, expires_at);
+CREATE INDEX refs_by_owners_age ON refs (owner, expires_at);
+CREATE INDEX refs_by_age ON refs (expires_at);
 
 -- Counting rows on every issue would take time in proportion to the caps.
 CREATE TABLE owners (owner BLOB PRIMARY KEY, refs INTEGER NOT NULL) STRICT, WITHOUT ROWID;
@@ -29,6 +30,7 @@ CREATE TABLE journals (
     head INTEGER NOT NULL,
     expires_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX journals_by_owner ON journals (owner);
 
 CREATE TABLE entries (
     journal BLOB NOT NULL,

@@ -60,7 +60,7 @@ impl<'c> Check<'_, 'c> {
             }
             _ if rule.asks() => {
                 let literal = ruling.url.is_some() && ruling.reference.is_none();
-                question(rule, request.id, literal && self.known.conversation.has_user())
+                self.policy.question(rule, request.id, literal && self.known.conversation.has_user())
             }
             _ => rule.sentence(),
         };

@@ -9,7 +9,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::arguments::{Slot, each_key, each_slot};
-use super::stops::question;
 use super::write_back::{Places, containers, restore};
 use super::written::Written;
 use super::{Clearance, Judge, Known, Policy, Rule, Ruling, Stop, Target, shown_url};

@@ -1,0 +1,109 @@
+//! `POST /v1/events`. The guard reads an event as text, so these types only describe it.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Map, Value, json};
+use urlward::internal::{self, FIELDS};
+
+use crate::Server;
+use crate::limits::blocking;
+use crate::reply::{Outcome, Problem, Request, json};
+
+/// An event this large is not even searched for its user on a thread that serves connections.
+const LARGE: usize = 256 << 10;
+
+/// Each event and the fields that it needs.
+const KINDS: [(&str, &[&str]); 7] = [
+    ("user", &["text"]),
+    ("system", &["text"]),
+    ("model", &["text"]),
+    ("tools", &["tools"]),
+    ("call", &["tool", "arguments"]),
+    ("result", &["tool", "result"]),
+    ("answer", &["text"]),
+];
+
+pub async fn handle(server: Arc<Server>, request: Request) -> Outcome {
+    let body = server.limits.read(request.into_body()).await?;
+    let is_large = body.len() > LARGE;
+    let with_user = move || {
+        let user = internal::Event::read(&body).and_then(|event| event.optional_text("user"));
+        Ok((user.map_err(Problem::malformed)?.unwrap_or_default().into_owned(), body))
+    };
+    let (user, body) = if is_large { blocking(with_user).await } else { with_user() }?;
+    let admission = server.limits.admit(&user)?;
+    admission
+        .run(move || {
+            json(
+                internal::Event::read(&body)
+                    .and_then(|event| server.guard.reply(&event))
+                    .map_err(Problem::malformed)?,
+            )
+        })
+        .await
+}
+
+pub struct Event;
+
+impl JsonSchema for Event {
+    fn schema_name() -> Cow<'static, str> {
+        "Event".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let variant = |&(kind, needed): &(&str, &[&str])| {
+            let field = |name: &str| match name {
+                "event" => json!({"const": kind}),
+                "user" | "conversation" | "connector" => json!({"type": ["string", "null"]}),
+                "call_id" => json!({"type": ["string", "number", "null"]}),
+                "is_error" | "reveal" => json!({"type": ["boolean", "null"]}),
+                _ if !needed.contains(&name) => json!({"description": "Not read in this event"}),
+                "text" | "tool" => json!({"type": "string"}),
+                "tools" => json!({"type": "array", "description": "MCP tool definitions"}),
+                _ => json!({"description": "Any JSON"}),
+            };
+            let properties: Map<String, Value> = FIELDS.iter().map(|name| (name.to_string(), field(name))).collect();
+            let required = [&["event"], needed].concat();
+            json!({"title": kind, "type": "object", "properties": properties, "required": required, "additionalProperties": false})
+        };
+        json_schema!({"oneOf": KINDS.iter().map(variant).collect::<Vec<_>>()})
+    }
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+#[expect(dead_code, reason = "it only describes")]
+pub enum Reply {
+    /// To `user`, `system` and `model`.
+    Noted {},
+    /// To `tools`.
+    Tools { tools: Vec<Value> },
+    /// To `call`.
+    Decision(Decision),
+    /// To `result`: the same shape, cleaned.
+    Result { result: Value },
+    /// To `answer`.
+    Answer { text: String, sources: Vec<Source> },
+}
+
+#[derive(JsonSchema)]
+#[serde(tag = "decision", rename_all = "lowercase")]
+#[expect(dead_code, reason = "it only describes")]
+pub enum Decision {
+    /// Run the tool with these arguments, which may hold restored URLs.
+    Allow { arguments: Value },
+    /// The user must approve. If they cannot be asked, treat it as `refuse`.
+    Ask { code: String, rule: String, message: String },
+    /// Give the model `code: message` as the tool's result.
+    Refuse { code: String, rule: String, message: String },
+}
+
+/// A seen URL that an answer cites.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only describes")]
+pub struct Source {
+    url: String,
+    tool: Option<String>,
+}

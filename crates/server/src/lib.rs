@@ -1,0 +1,39 @@
+//! `urlward serve`: the guard's events and its gateways over HTTP. All that a later request needs
+//! is in the store, so any number of servers can stand behind one address.
+//!
+//! This crate is internal and changes freely. Use the `urlward` command.
+
+mod api;
+mod identity;
+mod keys;
+mod limits;
+mod listen;
+mod mcp;
+mod metrics;
+mod reply;
+mod routes;
+
+use std::sync::atomic::AtomicBool;
+
+use urlward::Guard;
+use urlward_core::settings;
+
+pub use api::openapi;
+pub use listen::serve;
+
+/// What every request shares.
+struct Server {
+    guard: Guard,
+    credentials: identity::Credentials,
+    limits: limits::Limits,
+    sessions: mcp::Sessions,
+    metrics: metrics::Metrics,
+    is_on_loopback: bool,
+    is_stopping: AtomicBool,
+}
+
+impl Server {
+    fn settings(&self) -> &settings::Server {
+        &self.guard.policy().settings.server
+    }
+}

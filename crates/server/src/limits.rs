@@ -1,0 +1,121 @@
+//! What keeps one user from starving the rest.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use http::header::CONNECTION;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use parking_lot::Mutex;
+use tokio::time::timeout;
+use urlward_core::settings;
+
+use crate::reply::{Outcome, Problem};
+
+/// Each user with requests under way: how many, and whose turn it is at the guard.
+type Users = Arc<Mutex<HashMap<String, (usize, Arc<tokio::sync::Mutex<()>>)>>>;
+
+pub struct Limits {
+    body_bytes: usize,
+    per_user: usize,
+    patience: Duration,
+    users: Users,
+}
+
+/// One of a user's requests, for as long as it is under way.
+pub struct Admission {
+    user: String,
+    turn: Arc<tokio::sync::Mutex<()>>,
+    patience: Duration,
+    users: Users,
+}
+
+impl Limits {
+    pub fn new(settings: &settings::Server) -> Self {
+        Self {
+            body_bytes: settings.max_body_bytes.get().min(urlward_core::MAX_MESSAGE_BYTES),
+            per_user: settings.max_requests_per_user.get(),
+            patience: settings.request_timeout,
+            users: Users::default(),
+        }
+    }
+
+    pub fn admit(&self, user: &str) -> Outcome<Admission> {
+        let mut users = self.users.lock();
+        let (count, turn) = users.entry(user.to_owned()).or_default();
+        if *count >= self.per_user {
+            let limit = self.per_user;
+            return Err(Problem::too_many(format!(
+                "this user has {limit} requests under way (server.max_requests_per_user); try again"
+            )));
+        }
+        *count += 1;
+        Ok(Admission {
+            user: user.to_owned(),
+            turn: Arc::clone(turn),
+            patience: self.patience,
+            users: Arc::clone(&self.users),
+        })
+    }
+
+    /// A whole body, as text.
+    pub async fn read(&self, mut body: Incoming) -> Outcome<String> {
+        let declared = body.size_hint().lower() as usize;
+        let (mut bytes, mut size) = (Vec::with_capacity(declared.min(1 << 20)), 0);
+        let reading = async {
+            // A body that is a little too large is read and dropped, or its sender would miss the answer.
+            while declared.max(size) <= 2 * self.body_bytes.max(32 << 20)
+                && let Some(frame) = body.frame().await
+            {
+                let chunk =
+                    frame.map_err(|_| Problem::malformed("the body was cut short"))?.into_data().unwrap_or_default();
+                size += chunk.len();
+                if declared.max(size) <= self.body_bytes {
+                    bytes.extend_from_slice(&chunk);
+                }
+            }
+            Ok::<_, Problem>(declared.max(size))
+        };
+        let (status, message) = match timeout(self.patience, reading).await.ok().transpose()? {
+            Some(size) if size <= self.body_bytes => {
+                return String::from_utf8(bytes).map_err(|_| Problem::malformed("the body is not UTF-8"));
+            }
+            None if declared <= self.body_bytes => {
+                (StatusCode::REQUEST_TIMEOUT, "the body took longer than server.request_timeout".to_owned())
+            }
+            _ => (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the body is over {} bytes (server.max_body_bytes)", self.body_bytes),
+            ),
+        };
+        Err(Problem::new(status, message).with(CONNECTION, "close"))
+    }
+}
+
+impl Admission {
+    /// Runs the guard. A user's requests wait here and not on a thread, so each user holds at most one.
+    pub async fn run<T: Send + 'static>(self, work: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
+        let late =
+            |_| Problem::too_many("this user's earlier requests took longer than server.request_timeout; try again");
+        let turn = timeout(self.patience, Arc::clone(&self.turn).lock_owned()).await.map_err(late)?;
+        // The work goes on if its caller hangs up, and counts until it is done.
+        blocking(move || (work(), turn, self).0).await
+    }
+}
+
+impl Drop for Admission {
+    fn drop(&mut self) {
+        let mut users = self.users.lock();
+        match users.get_mut(&self.user) {
+            Some((count @ 2.., _)) => *count -= 1,
+            _ => drop(users.remove(&self.user)),
+        }
+    }
+}
+
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
+    let failed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "urlward has a bug, which should be reported");
+    tokio::task::spawn_blocking(work).await.map_err(failed)?
+}

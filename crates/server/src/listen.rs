@@ -1,0 +1,138 @@
+//! Starting, accepting connections, the periodic work, and stopping.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use tokio::net::TcpListener;
+use tokio::time::{sleep, timeout};
+use urlward::Guard;
+
+use crate::identity::Credentials;
+use crate::limits::Limits;
+use crate::mcp::Sessions;
+use crate::{Server, routes};
+
+/// How often expired rows, idle records and idle sessions are let go.
+const UPKEEP_EVERY: Duration = Duration::from_secs(20);
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
+/// Longer than load balancers keep an idle connection, so that they are the ones to close it.
+const IDLE_CONNECTION: Duration = Duration::from_secs(75);
+/// How long requests get to finish. Orchestrators usually wait 30 seconds.
+const GRACE: Duration = Duration::from_secs(20);
+
+/// Serves on `address` until the process is told to stop.
+pub fn serve(guard: Guard, address: &str) -> io::Result<()> {
+    raise_file_limit();
+    // More threads than this would only wait for a connection to the store.
+    let workers = guard.policy().settings.store_connections + 4;
+    let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(workers).enable_all().build()?;
+    let outcome = runtime.block_on(run(guard, address));
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    outcome
+}
+
+async fn run(guard: Guard, address: &str) -> io::Result<()> {
+    let credentials = Credentials::new(&guard).await.map_err(io::Error::other)?;
+    let sessions = Sessions::new(&guard).map_err(io::Error::other)?;
+    let stopped = stop_signal()?;
+    let address = if address.parse::<u16>().is_ok() { format!("127.0.0.1:{address}") } else { address.to_owned() };
+    let unusable =
+        |error| io::Error::other(format!("cannot listen on {address}: {error}; give --listen another HOST:PORT"));
+    let listener = TcpListener::bind(&address).await.map_err(unusable)?;
+    let local = listener.local_addr()?;
+    let server = Arc::new(Server {
+        limits: Limits::new(&guard.policy().settings.server),
+        guard,
+        credentials,
+        sessions,
+        metrics: Default::default(),
+        is_on_loopback: local.ip().is_loopback(),
+        is_stopping: false.into(),
+    });
+    log::info!(address:% = local; "listening on {local}");
+    tokio::spawn(upkeep(Arc::clone(&server)));
+    let connections = GracefulShutdown::new();
+    tokio::select! {
+        () = accept(listener, &server, &connections) => {}
+        () = stopped => {}
+    }
+    log::info!("stopping: requests get {} seconds to finish", GRACE.as_secs());
+    server.is_stopping.store(true, Ordering::Relaxed);
+    server.sessions.end_standing_streams();
+    let _ = timeout(GRACE, connections.shutdown()).await;
+    let _ = timeout(GRACE / 4, server.sessions.end_all()).await;
+    log::info!("stopped");
+    Ok(())
+}
+
+async fn accept(listener: TcpListener, server: &Arc<Server>, connections: &GracefulShutdown) {
+    loop {
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                log::warn!("cannot accept a connection: {error}");
+                sleep(Duration::from_millis(100)).await;
+                continue;
+            }
+        };
+        let (_, server) = (stream.set_nodelay(true), Arc::clone(server));
+        let service = service_fn(move |request| {
+            let server = Arc::clone(&server);
+            async move { Ok::<_, Infallible>(routes::respond(&server, request).await) }
+        });
+        let mut http = http1::Builder::new();
+        let connection = http.timer(TokioTimer::new()).header_read_timeout(IDLE_CONNECTION);
+        tokio::spawn(connections.watch(connection.serve_connection(TokioIo::new(stream), service)));
+    }
+}
+
+async fn upkeep(server: Arc<Server>) {
+    loop {
+        let guard = server.guard.clone();
+        // Checking also takes up a rotated key, and says early what is wrong with the store.
+        let kept = tokio::task::spawn_blocking(move || {
+            guard.tidy();
+            guard.store().check().and_then(|()| guard.store().sweep(SWEEP_EVERY))
+        });
+        let fault = kept.await.ok().and_then(Result::err);
+        server.metrics.store_up.set(fault.is_none().into());
+        fault.iter().for_each(|fault| log::error!("{fault}"));
+        server.sessions.end_idle(server.settings().idle_timeout);
+        server.credentials.refresh().await;
+        sleep(UPKEEP_EVERY).await;
+    }
+}
+
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let (mut terminate, mut interrupt) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
+    };
+    #[cfg(windows)]
+    let (mut terminate, mut interrupt) = (tokio::signal::windows::ctrl_close()?, tokio::signal::windows::ctrl_c()?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+/// The usual limit of 1,024 open files would allow only a few hundred sessions.
+fn raise_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let wanted = Some(maximum.unwrap_or(10_240).min(65_536));
+        let _ = current.map(|_| setrlimit(Resource::Nofile, Rlimit { current: wanted.max(current), maximum }));
+    }
+}

@@ -1,0 +1,155 @@
+//! Gateways over MCP's Streamable HTTP transport. No header of the caller's goes upstream, since
+//! only a request's body is passed on.
+
+mod exchange;
+mod sessions;
+mod stream;
+mod switchboard;
+mod ticket;
+mod upstreams;
+
+use std::sync::Arc;
+
+use http::header::ALLOW;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use urlward::Json;
+use urlward_core::address::percent_decoded;
+use urlward_mcp::message::{INVALID_REQUEST, Message, error, unreadable};
+use urlward_mcp::{Caller, mirrored};
+
+pub use sessions::Sessions;
+
+use crate::Server;
+use crate::identity::Identity;
+use crate::reply::{self, JSON, Outcome, Problem, Request, Response};
+use sessions::{Key, Mode};
+use ticket::Ticket;
+
+const SESSION_ID: &str = "mcp-session-id";
+const REVISION: &str = "mcp-protocol-version";
+const HEADER_MISMATCH: i32 = -32020;
+
+/// Who a request is from, and where to.
+struct Visitor {
+    caller: Caller,
+    user: String,
+    connector: String,
+}
+
+impl Visitor {
+    fn key(&self, mode: Mode) -> Key {
+        Key { user: self.user.clone(), connector: self.connector.clone(), mode }
+    }
+
+    /// The session that a request names, if it names one.
+    fn ticket(&self, headers: &HeaderMap) -> Outcome<Option<Ticket>> {
+        let read = |id: &HeaderValue| Ticket::read(id.to_str().ok()?, &self.user, &self.connector);
+        headers.get(SESSION_ID).map(|id| read(id).ok_or_else(sessions::unknown)).transpose()
+    }
+}
+
+pub async fn handle(server: &Arc<Server>, identity: &Identity, name: &str, request: Request) -> Outcome {
+    let ((user, conversation), connector) = (identity.names(request.headers())?, percent_decoded(name).into_owned());
+    if !upstreams::exists(&server.guard, &connector) {
+        return Err(Problem::new(
+            StatusCode::NOT_FOUND,
+            "no such connector in the settings; the built-in tools are at /mcp/urlward",
+        ));
+    }
+    // An agent that could answer the guard's questions would approve its own calls.
+    let caller = Caller::named(server.guard.conversation(&user, &conversation), matches!(identity, Identity::Service));
+    let visitor = Visitor { caller, user, connector };
+    match (request.method(), visitor.ticket(request.headers())) {
+        (&Method::POST, _) => post(server, &visitor, request).await,
+        (_, Err(unknown)) => Err(unknown),
+        (&Method::GET, Ok(Some(ticket))) => {
+            let session = server.sessions.find(server, &visitor.caller, visitor.key(Mode::Named(ticket))).await?;
+            Ok(stream::standing(session.switchboard.listen(), server.settings().call_timeout))
+        }
+        (&Method::DELETE, Ok(Some(ticket))) => {
+            server.sessions.end(visitor.key(Mode::Named(ticket)));
+            Ok(reply::empty(StatusCode::OK))
+        }
+        _ => {
+            Err(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "without a session, only POST is taken")
+                .with(ALLOW, "POST"))
+        }
+    }
+}
+
+async fn post(server: &Arc<Server>, visitor: &Visitor, request: Request) -> Outcome {
+    let (head, body) = request.into_parts();
+    // A small message is let in even at the limit, since it may be the answer that other requests wait for.
+    let is_small = hyper::body::Body::size_hint(&body).upper().is_some_and(|size| size <= 16 << 10);
+    let early = (!is_small).then(|| server.limits.admit(&visitor.user)).transpose()?;
+    let mut line = server.limits.read(body).await?;
+    if let Err(problem) = Json::parse(&line) {
+        return Ok(reply::whole(StatusCode::BAD_REQUEST, JSON, unreadable(&line, problem)));
+    }
+    // In valid JSON a line end can only be white space.
+    if line.contains(['\n', '\r']) {
+        line = line.trim().replace(['\n', '\r'], " ");
+    }
+    let message = Message::parse(&line).map_err(|problem| Problem::malformed(problem.to_string()))?;
+    if let Some(rejection) = rejection(&message, &head.headers) {
+        return Ok(rejection);
+    }
+    let mut issued = None;
+    let mode = match visitor.ticket(&head.headers) {
+        _ if message.meta("protocolVersion").is_some() => Mode::Stateless,
+        _ if message.method().is_some_and(|method| method == "initialize") => {
+            let revision = message.inner_text("protocolVersion").unwrap_or_default();
+            Mode::New(issued.insert(Ticket::new(&revision, &visitor.user, &visitor.connector)?).clone())
+        }
+        ticket => ticket?.map_or(Mode::Implicit, Mode::Named),
+    };
+    let ids = switchboard::request_ids(&message);
+    let admission =
+        if ids.is_empty() { None } else { Some(early.map_or_else(|| server.limits.admit(&visitor.user), Ok)?) };
+    let is_stateless = mode == Mode::Stateless;
+    let session = server.sessions.find(server, &visitor.caller, visitor.key(mode)).await?;
+    let exchange = exchange::Exchange::begin(session, visitor.caller.clone(), &message, is_stateless, admission);
+    let mut response = exchange.respond(server.settings(), &head.headers).await?;
+    response.headers_mut().extend(
+        issued.and_then(|ticket| Some((SESSION_ID.parse::<http::HeaderName>().ok()?, ticket.id.parse().ok()?))),
+    );
+    Ok(response)
+}
+
+/// The transport's own objections to a message. A proxy may have routed it by its headers, so those must be true.
+fn rejection(message: &Message<'_>, headers: &HeaderMap) -> Option<Response> {
+    let said = |name: &str| headers.get(name).map(|value| value.as_bytes().trim_ascii());
+    let (code, why) = match message.meta("protocolVersion").and_then(Json::string) {
+        _ if !message.is_protocol() && message.json.items().is_empty() => {
+            (INVALID_REQUEST, "that is not a JSON-RPC message")
+        }
+        Some(revision) if said(REVISION) != Some(revision.as_bytes()) => {
+            (HEADER_MISMATCH, "the MCP-Protocol-Version header is missing or differs from the body")
+        }
+        Some(_) if mirrored(message).iter().any(|(name, value)| !agrees(said(name.as_str()), value.as_bytes())) => {
+            (HEADER_MISMATCH, "the Mcp-Method or Mcp-Name header is missing or differs from the body")
+        }
+        None if said(REVISION)
+            .is_some_and(|said| !urlward_mcp::HANDSHAKE_REVISIONS.iter().any(|known| known.as_bytes() == said))
+            && message
+                .method()
+                .is_some_and(|method| method != "initialize" && !method.starts_with("notifications/")) =>
+        {
+            (
+                urlward_mcp::message::INVALID_PARAMS,
+                "the MCP-Protocol-Version is unknown, or needs its _meta in each request",
+            )
+        }
+        _ => return None,
+    };
+    Some(reply::whole(StatusCode::BAD_REQUEST, JSON, error(message.id().map_or("null", Json::text), code, why)))
+}
+
+/// Any value may be sent as base64.
+fn agrees(said: Option<&[u8]>, expected: &[u8]) -> bool {
+    let plain = |value: &[u8]| match value.strip_prefix(b"=?base64?").and_then(|rest| rest.strip_suffix(b"?=")) {
+        Some(encoded) => data_encoding::BASE64.decode(encoded).ok(),
+        None => Some(value.to_vec()),
+    };
+    said.and_then(plain) == plain(expected)
+}

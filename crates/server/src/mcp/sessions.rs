@@ -1,0 +1,183 @@
+//! Upstream connections, each of one user's. They are the only state that a server keeps to itself,
+//! and one that is missing is made again, so a session can move between servers.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::StatusCode;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+use urlward::Guard;
+use urlward_core::settings;
+use urlward_mcp::message::Message;
+use urlward_mcp::{Caller, Connection, HANDSHAKE_REVISIONS};
+
+use super::exchange::Exchange;
+use super::switchboard::Switchboard;
+use super::{Ticket, upstreams};
+use crate::Server;
+use crate::reply::{Outcome, Problem};
+
+/// How many ended sessions are remembered, so that they are not made again.
+const REMEMBERED: usize = 4096;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Mode {
+    /// The client's `initialize` begins it.
+    New(Ticket),
+    Named(Ticket),
+    /// For all of a user's requests from 2026-07-28 on, which need no handshake.
+    Stateless,
+    /// For a client of an earlier revision that skips the handshake.
+    Implicit,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub user: String,
+    pub connector: String,
+    pub mode: Mode,
+}
+
+pub struct Session {
+    pub connection: Connection,
+    pub switchboard: Arc<Switchboard>,
+    greeted: OnceCell<()>,
+}
+
+pub struct Sessions {
+    /// Each with when it was last used.
+    open: Mutex<HashMap<Key, (Instant, Arc<Session>)>>,
+    ended: Mutex<VecDeque<Key>>,
+    /// Each connection's thread holds a clone.
+    running: Arc<()>,
+}
+
+pub fn unknown() -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "no such session; initialize a new one")
+}
+
+impl Sessions {
+    pub fn new(guard: &Guard) -> Result<Self, String> {
+        upstreams::check(guard).map(|()| Self {
+            open: Mutex::default(),
+            ended: Mutex::default(),
+            running: Arc::default(),
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.open.lock().len()
+    }
+
+    /// The session under `key`, ready for a message.
+    pub async fn find(&self, server: &Server, caller: &Caller, mut key: Key) -> Outcome<Arc<Session>> {
+        let revision = match key.mode.clone() {
+            Mode::New(ticket) => {
+                key.mode = Mode::Named(ticket);
+                None
+            }
+            Mode::Stateless => None,
+            Mode::Named(ticket) => Some(ticket.revision),
+            Mode::Implicit => Some(HANDSHAKE_REVISIONS[0]),
+        };
+        let session = self.find_or_open(key, caller, server.settings())?;
+        let greeting = || async {
+            let Some(revision) = revision else { return Ok(()) };
+            greet(&session, caller, revision, server.settings()).await
+        };
+        session.greeted.get_or_try_init(greeting).await?;
+        Ok(session)
+    }
+
+    fn find_or_open(&self, key: Key, caller: &Caller, settings: &settings::Server) -> Outcome<Arc<Session>> {
+        let mut open = self.open.lock();
+        if let Some((used, session)) = open.get_mut(&key).filter(|(_, session)| !session.switchboard.has_ended()) {
+            *used = Instant::now();
+            return Ok(Arc::clone(session));
+        }
+        if self.ended.lock().contains(&key) {
+            return Err(unknown());
+        }
+        open.retain(|_, (_, session)| !session.switchboard.has_ended());
+        // Many clients never end a session, so the least recently used one that is idle makes room.
+        for (user, limit) in [(Some(&key.user), settings.max_sessions_per_user), (None, settings.max_sessions)] {
+            let counted = open.iter().filter(|(other, _)| user.is_none_or(|user| other.user == *user));
+            if counted.clone().count() >= limit.get() {
+                let idle = counted.filter(|(_, (_, session))| Arc::strong_count(session) == 1);
+                let oldest = idle.min_by_key(|(_, (used, _))| *used).map(|(key, _)| key.clone());
+                open.remove(
+                    &oldest.ok_or_else(|| Problem::too_many(format!("all {limit} sessions are busy; try again")))?,
+                );
+            }
+        }
+        let session =
+            Arc::new(self.connect(&key.connector, caller).map_err(|why| Problem::new(StatusCode::BAD_GATEWAY, why))?);
+        open.insert(key, (Instant::now(), Arc::clone(&session)));
+        Ok(session)
+    }
+
+    fn connect(&self, name: &str, caller: &Caller) -> Result<Session, String> {
+        let (switchboard, upstream) = (Arc::<Switchboard>::default(), upstreams::of(caller.chat(), name)?);
+        let (hearing, ending) = (Arc::clone(&switchboard), Arc::clone(&switchboard));
+        let (running, label) = (Arc::clone(&self.running), name.to_owned());
+        let ended = move |outcome: std::io::Result<()>| {
+            outcome.unwrap_or_else(|error| {
+                log::error!("cannot start the connector `{label}`: {error}; check the settings")
+            });
+            ending.end();
+            drop(running);
+        };
+        let connection =
+            Connection::open(caller.clone(), name.to_owned(), upstream, move |line| hearing.route(line), ended);
+        Ok(Session {
+            connection: connection.map_err(|error| error.to_string())?,
+            switchboard,
+            greeted: OnceCell::new(),
+        })
+    }
+
+    pub fn end(&self, key: Key) {
+        self.open.lock().remove(&key);
+        let mut ended = self.ended.lock();
+        if ended.len() == REMEMBERED {
+            ended.pop_front();
+        }
+        ended.push_back(key);
+    }
+
+    pub fn end_those_of(&self, user: &str) {
+        self.open.lock().retain(|key, _| key.user != user);
+    }
+
+    pub fn end_idle(&self, idle: Duration) {
+        self.open.lock().retain(|_, (used, session)| Arc::strong_count(session) > 1 || used.elapsed() < idle);
+    }
+
+    /// Those streams would never finish by themselves.
+    pub fn end_standing_streams(&self) {
+        self.open.lock().values().for_each(|(_, session)| session.switchboard.end_standing_streams());
+    }
+
+    pub async fn end_all(&self) {
+        self.open.lock().clear();
+        while Arc::strong_count(&self.running) > 1 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+}
+
+/// The handshake on the client's behalf. Its capabilities are not known here, so it claims none.
+async fn greet(session: &Arc<Session>, caller: &Caller, revision: &str, settings: &settings::Server) -> Outcome<()> {
+    let client = concat!(r#"{"name":"urlward","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+    let params = format!(r#"{{"protocolVersion":"{revision}","capabilities":{{}},"clientInfo":{client}}}"#);
+    let hello = format!(r#"{{"jsonrpc":"2.0","id":"urlward-hello","method":"initialize","params":{params}}}"#);
+    for line in [&hello, r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#] {
+        let message = Message::parse(line).map_err(|problem| Problem::malformed(problem.to_string()))?;
+        Exchange::begin(Arc::clone(session), caller.clone(), &message, false, None)
+            .respond(settings, &Default::default())
+            .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! Server-sent events.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderValue, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Frame};
+use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, timeout};
+
+use super::exchange::Exchange;
+use super::switchboard::Heard;
+use crate::reply::{self, Response};
+
+pub const TYPE: &str = "text/event-stream";
+/// Proxies close a stream that stays silent for much longer.
+pub const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// The rest of an exchange, up to its response.
+pub fn of_exchange(mut exchange: Exchange, first: Option<Heard>, deadline: Instant) -> Response {
+    Events::from(|events| async move {
+        let mut heard = first;
+        while events.send(event(&heard)).await.is_ok() && !matches!(heard, Some((_, true))) {
+            heard = exchange.next(KEEP_ALIVE, deadline).await;
+        }
+    })
+}
+
+/// What the upstream says unasked, for so long. A client then comes back with a current credential.
+pub fn standing(mut heard: Receiver<Heard>, span: Duration) -> Response {
+    Events::from(|events| async move {
+        let (began, mut next) = (Instant::now(), None);
+        while events.send(event(&next)).await.is_ok() && began.elapsed() < span {
+            match timeout(KEEP_ALIVE, heard.recv()).await {
+                Ok(None) => break,
+                waited => next = waited.ok().flatten(),
+            }
+        }
+    })
+}
+
+fn event(heard: &Option<Heard>) -> Bytes {
+    heard
+        .as_ref()
+        .map_or(":\n\n".into(), |(line, _)| format!("event: message\ndata: {}\n\n", line.replace('\r', " ")).into())
+}
+
+/// A body that a task writes. The task ends when the client hangs up.
+struct Events(Receiver<Bytes>, AbortHandle);
+
+impl Events {
+    fn from<F: Future<Output = ()> + Send + 'static>(write: impl FnOnce(Sender<Bytes>) -> F) -> Response {
+        let (sender, receiver) = mpsc::channel(1);
+        let body = Self(receiver, tokio::spawn(write(sender)).abort_handle());
+        let mut response = reply::with_body(StatusCode::OK, TYPE, body.boxed_unsync());
+        response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+        response
+    }
+}
+
+impl Body for Events {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        self.0.poll_recv(context).map(|event| event.map(|event| Ok(Frame::data(event))))
+    }
+}
+
+impl Drop for Events {
+    fn drop(&mut self) {
+        self.1.abort();
+    }
+}

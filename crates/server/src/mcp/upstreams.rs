@@ -1,0 +1,49 @@
+//! A connector of the settings, as one user's upstream.
+
+use std::collections::BTreeMap;
+
+use urlward::{Conversation, Guard};
+use urlward_core::settings::Connector;
+use urlward_core::text::{expand, inert};
+use urlward_core::tools::OWN_CONNECTOR;
+use urlward_mcp::Upstream;
+
+pub fn exists(guard: &Guard, name: &str) -> bool {
+    name == OWN_CONNECTOR || guard.policy().settings.connectors.contains_key(name)
+}
+
+/// Finds the mistakes in the settings before any user does.
+pub fn check(guard: &Guard) -> Result<(), String> {
+    let connectors = &guard.policy().settings.connectors;
+    if connectors.contains_key(OWN_CONNECTOR) {
+        return Err("the name `urlward` belongs to the built-in tools; give that connector another".to_owned());
+    }
+    connectors.keys().try_for_each(|name| of(&guard.conversation("user", ""), name).map(drop))
+}
+
+pub fn of(chat: &Conversation, name: &str) -> Result<Upstream, String> {
+    let downloads = std::path::absolute(chat.downloads()).unwrap_or_default().to_string_lossy().into_owned();
+    let own = [("URLWARD_USER".to_owned(), chat.user_name().to_owned()), ("URLWARD_DOWNLOADS".to_owned(), downloads)];
+    // A user's name stays out of commands and URLs, where it could be an option or a path.
+    let filled = |template: &String, takes_user: bool| {
+        let value_of = |variable: &str| match own.iter().find(|(own, _)| own == variable) {
+            Some((own, value)) => (takes_user || own != "URLWARD_USER").then(|| value.clone()),
+            None => std::env::var(variable).ok(),
+        };
+        expand(template, value_of).map_err(|problem| format!("the connector `{}` {problem} there", inert(name)))
+    };
+    let pairs = |pairs: &BTreeMap<String, String>| {
+        pairs.iter().map(|(name, value)| Ok((name.clone(), filled(value, true)?))).collect::<Result<Vec<_>, String>>()
+    };
+    Ok(match chat.guard().policy().settings.connectors.get(name) {
+        None => Upstream::Tools,
+        Some(Connector::Remote { url, headers }) => {
+            Upstream::Remote { url: filled(url, false)?, headers: pairs(headers)? }
+        }
+        Some(Connector::Local { command, env }) => {
+            let command = command.iter().map(|word| filled(word, false).map(Into::into)).collect::<Result<_, _>>()?;
+            let cleared = ("PGPASSWORD".to_owned(), String::new());
+            Upstream::Local { command, variables: [&own[..], &[cleared], &pairs(env)?].concat() }
+        }
+    })
+}

@@ -1,0 +1,54 @@
+//! Prometheus metrics. No label holds a user, a host or anything else that a caller chose.
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::Server;
+
+type Label<T = &'static str> = (&'static str, T);
+
+pub struct Metrics {
+    requests: Family<([Label; 1], [Label<u16>; 1]), Counter>,
+    durations: Family<[Label; 1], Histogram>,
+    pub store_up: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let durations: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
+        Self {
+            requests: Family::default(),
+            durations: Family::new_with_constructor(durations),
+            store_up: Gauge::default(),
+        }
+    }
+}
+
+impl Metrics {
+    pub fn answered(&self, route: &'static str, status: u16, seconds: f64) {
+        self.requests.get_or_create(&([("route", route)], [("status", status)])).inc();
+        self.durations.get_or_create(&[("route", route)]).observe(seconds);
+    }
+}
+
+impl Server {
+    pub fn encoded_metrics(&self) -> String {
+        let (mut registry, own) = (Registry::with_prefix("urlward"), &self.metrics);
+        let (decisions, sessions) = (Family::<[Label; 1], Counter>::default(), <Gauge>::default());
+        for (decision, count) in self.guard.tally() {
+            decisions.get_or_create(&[("decision", decision)]).inc_by(count);
+        }
+        sessions.set(self.sessions.count() as i64);
+        registry.register("requests", "HTTP requests", own.requests.clone());
+        registry.register("request_seconds", "Time until a response begins", own.durations.clone());
+        registry.register("decisions", "Calls decided, and URLs hidden", decisions);
+        registry.register("sessions", "Open upstream connections", sessions);
+        registry.register("store_up", "Whether the store and its key worked when last checked", own.store_up.clone());
+        let mut text = String::new();
+        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+        text
+    }
+}

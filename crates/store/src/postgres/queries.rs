@@ -1,0 +1,144 @@
+//! [`Backend`] in PostgreSQL's dialect. The longer operations are functions in `schema.sql`.
+
+use std::time::Duration;
+
+use tokio_postgres::Row;
+use tokio_postgres::types::FromSql;
+use urlward_core::reference::Reference;
+
+use super::{BYTES_A_SECOND, Parameters, Postgres};
+use crate::StoreError;
+use crate::backend::{Append, Backend, CONVERSATIONS_PER_USER, Limits, Rows, SWEEP_BATCH};
+use crate::seal::Name;
+
+macro_rules! bound {
+    ($($value:expr),*) => { vec![$(Box::new($value)),*] };
+}
+
+impl Backend for Postgres {
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    fn keyring(&self) -> Result<Option<Vec<u8>>, StoreError> {
+        self.migrate()?;
+        self.value("SELECT bytes FROM urlward_facts WHERE name = 'keyring'", bound![], 0)
+    }
+
+    fn replace_keyring(&self, old: Option<&[u8]>, new: &[u8]) -> Result<Vec<u8>, StoreError> {
+        const REPLACE: &str =
+            "UPDATE urlward_facts SET bytes = CASE WHEN bytes IS NOT DISTINCT FROM $1 THEN $2 ELSE bytes END
+            WHERE name = 'keyring' RETURNING bytes";
+        self.value(REPLACE, bound![old.map(<[u8]>::to_vec), new.to_vec()], 0)
+    }
+
+    fn references(&self, owner: &Name, wanted: &[Reference]) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+        const FIND: &str =
+            "SELECT (SELECT sealed FROM urlward_refs WHERE owner = $1 AND reference = name AND expires_at > now())
+            FROM unnest($2::text[]) WITH ORDINALITY AS wanted (name, place) ORDER BY place";
+        let rows = self.query(FIND, bound![owner.to_vec(), ids(wanted.iter())], wanted.len() * 2048)?;
+        rows.iter().map(|row| self.column(row, 0)).collect()
+    }
+
+    fn put_references(
+        &self,
+        owner: &Name,
+        rows: &[(Reference, Vec<u8>)],
+        limits: Limits,
+    ) -> Result<Vec<bool>, StoreError> {
+        const PUT: &str = "SELECT urlward_put($1, $2, $3, make_interval(secs => $4), $5, $6, $7)";
+        let put = |alone: bool| {
+            let (names, bodies) =
+                (ids(rows.iter().map(|row| &row.0)), Vec::from_iter(rows.iter().map(|row| row.1.clone())));
+            let (per_owner, total) = (i64::from(limits.per_owner), i64::from(limits.total));
+            let bytes = bodies.iter().map(|body| body.len() + 2048).sum();
+            self.value(
+                PUT,
+                bound![owner.to_vec(), names, bodies, limits.ttl.as_secs_f64(), per_owner, total, alone],
+                bytes,
+            )
+        };
+        // Taking the lock alone while sharing it could deadlock, so that is a transaction of its own.
+        let stored: Option<Vec<bool>> = put(false)?;
+        stored.map_or_else(|| put(true).map(Option::unwrap_or_default), Ok)
+    }
+
+    fn read_journal(&self, journal: &Name, after: i64) -> Result<Option<Rows>, StoreError> {
+        // One statement, so that the head and the rows are of one moment. It withholds rows that
+        // are larger together than the caller has allowed time for, and gives their size instead.
+        const READ: &str = "SELECT head, position, CASE WHEN sum(length(sealed)) OVER () <= $3 THEN sealed END, sum(length(sealed)) OVER ()
+            FROM urlward_journals j LEFT JOIN urlward_entries e ON e.journal = j.journal AND position > $2 AND head > $2
+            WHERE j.journal = $1 AND expires_at > now() ORDER BY position";
+        let mut allowed = BYTES_A_SECOND as i64 / 2;
+        loop {
+            let rows = self.query(READ, bound![journal.to_vec(), after, allowed], allowed as usize)?;
+            let Some(first) = rows.first() else { return Ok(None) };
+            match self.column::<Option<i64>>(first, 3)? {
+                Some(size) if size > allowed => allowed = 2 * size,
+                size => {
+                    let row = |row| Ok((self.column(row, 1)?, self.column(row, 2)?));
+                    let found = rows.iter().filter(|_| size.is_some()).map(row).collect::<Result<_, _>>()?;
+                    return Ok(Some(Rows { head: self.column(first, 0)?, rows: found }));
+                }
+            }
+        }
+    }
+
+    fn append(&self, row: &Append<'_>) -> Result<bool, StoreError> {
+        const APPEND: &str = "SELECT urlward_append($1, $2, $3, $4, $5, $6, make_interval(secs => $7))";
+        let Append { journal, owner, after, position, sealed, replaces_earlier, ttl } = *row;
+        let parameters: Parameters = bound![
+            journal.to_vec(),
+            owner.to_vec(),
+            after,
+            position,
+            sealed.to_vec(),
+            replaces_earlier,
+            ttl.as_secs_f64()
+        ];
+        self.value(APPEND, parameters, sealed.len())
+    }
+
+    fn erase(&self, owner: &Name) -> Result<(), StoreError> {
+        self.query("SELECT FROM urlward_erase($1)", bound![owner.to_vec()], UNHURRIED).map(drop)
+    }
+
+    fn sweep(&self, unless_within: Duration) -> Result<(), StoreError> {
+        const CLAIM: &str = "UPDATE urlward_facts SET at = now()
+            WHERE name = 'swept_at' AND at NOT BETWEEN now() - make_interval(secs => $1) AND now() RETURNING 1";
+        const SURPLUS: &str = "DELETE FROM urlward_journals WHERE journal IN (
+            SELECT surplus.journal FROM (SELECT owner FROM urlward_journals GROUP BY owner HAVING count(*) > $1) crowded,
+            LATERAL (SELECT journal FROM urlward_journals WHERE owner = crowded.owner ORDER BY expires_at DESC OFFSET $1) surplus)";
+        if self.query(CLAIM, bound![unless_within.as_secs_f64()], 0)?.is_empty() {
+            return Ok(());
+        }
+        while self.value::<i64>("SELECT urlward_sweep($1)", bound![i64::from(SWEEP_BATCH)], UNHURRIED)? > 0 {}
+        self.query(SURPLUS, bound![i64::from(CONVERSATIONS_PER_USER + 1)], UNHURRIED).map(drop)
+    }
+}
+
+/// For work that no event waits for: time enough for half a minute.
+const UNHURRIED: usize = 30 * BYTES_A_SECOND;
+
+impl Postgres {
+    fn value<T: for<'a> FromSql<'a>>(
+        &self,
+        sql: &'static str,
+        parameters: Parameters,
+        bytes: usize,
+    ) -> Result<T, StoreError> {
+        self.column(self.query(sql, parameters, bytes)?.first().ok_or_else(|| self.damaged())?, 0)
+    }
+
+    fn column<T: for<'a> FromSql<'a>>(&self, row: &Row, index: usize) -> Result<T, StoreError> {
+        row.try_get(index).map_err(|_| self.damaged())
+    }
+
+    fn damaged(&self) -> StoreError {
+        StoreError::Damaged { store: self.describe() }
+    }
+}
+
+fn ids<'a>(references: impl Iterator<Item = &'a Reference>) -> Vec<String> {
+    references.map(|reference| reference.id().to_owned()).collect()
+}

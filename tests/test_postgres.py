@@ -1,0 +1,138 @@
+"""Several servers, and the other doors, on one PostgreSQL."""
+
+import os
+import secrets
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import trustme
+from conftest import CANARY, QUERY, SIGNED
+from postgres import Postgres
+from team import KEY, Server, until
+
+PLACEHOLDER = "urlward:link-unavailable-call-the-tool-again"
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture
+def database(urlward, postgres):
+    url = postgres.new_database()
+    urlward.env |= {"URLWARD_STORE_URL": url, "URLWARD_KEY": KEY}
+    return url
+
+
+def test_a_turn_goes_on_at_another_server_after_the_first_is_killed(urlward, postgres, database):
+    urlward.settings("[references]\nmax_per_user = 2\nmax_total = 4")
+    first, second, pasted = Server(urlward), Server(urlward), "https://pasted.example/start"
+    first.event("user", text=pasted)
+    reference = first.hide(SIGNED)
+    first.process.kill()
+    second.event("user", user="bob", text="Hello")
+    for n in range(10):
+        second.hide(f"{SIGNED}{n}", user="bob")
+    assert [second.fetch(url) for url in [reference, pasted]] == [SIGNED, pasted]
+    assert [second.fetch(url, user="bob") for url in [reference, pasted]] == [
+        "reference_unavailable",
+        "url_not_in_prior_context",
+    ]
+    dump = postgres.run("pg_dump", database)
+    assert reference[7:] in dump
+    assert not [word for word in [CANARY, "example", "https"] if word in dump or word.encode().hex() in dump]
+
+
+def test_a_budget_holds_across_servers_that_start_together(urlward, database):
+    urlward.settings("[budget]\nfetches_per_turn = 20")
+    servers = [Server(urlward) for _ in range(4)]
+    assert [server.request("GET", "/readyz").status for server in servers] == [200] * 4
+    servers[0].event("user", text="https://a.example/")
+    with ThreadPoolExecutor(16) as pool:
+        assert (
+            list(pool.map(lambda server: server.fetch("https://a.example/"), servers * 15)).count("https://a.example/")
+            == 20
+        )
+
+
+def test_every_door_works_on_it(urlward, database, web):
+    web.routes["/a.txt"] = "hello"
+    [reference] = urlward.supplied(f"{web.url}/a.txt?{QUERY}")
+    assert urlward.start("mcp").text("fetch", url=reference) == "hello"
+    assert urlward.run("download", reference).returncode == 0 and CANARY in urlward.at_terminal("reveal", reference)
+    payload = f'{{"hook_event_name":"PostToolUse","tool_name":"Bash","tool_response":"{web.url}/a.txt?{QUERY}"}}'
+    assert reference in urlward.run("hook", "codex", stdin=payload).stdout
+    assert "sealed, stored and restored" in urlward.run("doctor", "codex").stdout
+    assert not (urlward.home / "data/store.db").exists()
+
+
+def test_a_missing_or_different_key_is_named_and_rotation_keeps_references(urlward, database):
+    reference, new = Server(urlward).hide(SIGNED), secrets.token_hex(32)
+    for key, said in [("", "set URLWARD_KEY"), (new, "the key is not the one")]:
+        server = Server(urlward, URLWARD_KEY=key)
+        assert server.hide(SIGNED) == PLACEHOLDER and server.fetch(reference) == "unavailable"
+        assert said in server.request("GET", "/readyz").text and said in server.log.read_text()
+    assert not (urlward.home / "key").exists()
+    assert urlward.run("rotate-key", URLWARD_KEY=new, URLWARD_OLD_KEY=KEY).returncode == 0
+    assert server.fetch(reference) == SIGNED
+
+
+@pytest.mark.parametrize("fault", ["stopped", "frozen"])
+def test_an_outage_under_load_fails_closed_and_heals(urlward, postgres, database, fault):
+    server, seen, done = Server(urlward), [], threading.Event()
+    reference = server.hide(SIGNED)
+
+    def load(user):
+        while not done.is_set():
+            seen.append(server.hide(f"https://files.example/{secrets.token_hex(4)}?{QUERY}", user=user))
+
+    def signal_all(number):
+        leader = (postgres.folder / "data/postmaster.pid").read_text().split()[0]
+        os.kill(int(leader), number)
+        subprocess.run(["pkill", f"-{int(number)}", "-P", leader], check=True)
+
+    with ThreadPoolExecutor(8) as pool:
+        workers = [pool.submit(load, f"user-{n % 4}") for n in range(8)]
+        until(lambda: len(seen) > 20)
+        postgres.stop() if fault == "stopped" else signal_all(signal.SIGSTOP)
+        try:
+            until(lambda: PLACEHOLDER in seen)
+            assert server.fetch(reference) == "unavailable" and server.request("GET", "/readyz").status == 503
+            assert server.event("call", tool="add", arguments={"a": 1})["decision"] == "allow"
+        finally:
+            postgres.start() if fault == "stopped" else signal_all(signal.SIGCONT)
+            done.set()
+    assert not [worker for worker in workers if worker.exception()]
+    until(lambda: server.fetch(reference) == SIGNED)
+    assert all(shown == PLACEHOLDER or shown.startswith("urlref:") for shown in seen)
+    logs = urlward.everything_written().decode(errors="replace") + (postgres.folder / "log").read_text()
+    assert not [secret for secret in [CANARY, postgres.password, "://"] if secret in logs]
+
+
+def test_tls_checks_the_certificate_when_it_is_asked_to(urlward):
+    authority = trustme.CA()
+    certificate = authority.issue_cert("localhost")
+    for name, issuer in [("ours", authority), ("other", trustme.CA())]:
+        issuer.cert_pem.write_to_path(urlward.cwd / f"{name}.pem")
+    with Postgres() as postgres:
+
+        def outcome(query, host="localhost", password=postgres.password):
+            url = f"{postgres.url(host=host)}?{query}".replace(postgres.password, password)
+            report = urlward.run("doctor", "codex", URLWARD_STORE_URL=url, URLWARD_KEY=KEY)
+            assert password not in report.stdout + report.stderr
+            return next(word for word in ["restored", "TLS", "refused access"] if word in report.stdout)
+
+        assert outcome("sslmode=require") == "TLS"
+        pem = postgres.file("server.pem", certificate.private_key_and_cert_chain_pem.bytes().decode())
+        postgres.stop()
+        postgres.configure("ssl = on", f"ssl_cert_file = '{pem}'", f"ssl_key_file = '{pem}'")
+        postgres.start()
+        verified = "sslmode=verify-full&sslrootcert="
+        assert [outcome("sslmode=require"), outcome(f"{verified}ours.pem")] == ["restored"] * 2
+        assert [outcome(f"{verified}other.pem"), outcome(f"{verified}ours.pem", "127.0.0.1")] == ["TLS"] * 2
+        assert outcome("", password="mistaken") == "refused access"
