@@ -5,9 +5,9 @@
 //! automaton would have to be rebuilt for each.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use data_encoding::{BASE64_NOPAD, BASE64URL_NOPAD, HEXLOWER, HEXUPPER};
-use foldhash::HashMap;
 
 use crate::address::percent_decoded;
 use crate::detect::{Detector, long_random_tokens};
@@ -38,7 +38,10 @@ pub fn secret_parts(url: &str, detector: &Detector<'_>) -> Vec<String> {
 pub struct Scrubber {
     /// A bit for each hash of a prefix, which spares most positions the table.
     filter: Vec<u64>,
-    spellings: HashMap<[u8; PREFIX], Vec<String>>,
+    /// In order: how each spelling starts, and whose it is.
+    prefixes: Vec<([u8; PREFIX], u32)>,
+    /// The spellings are kept only once one has been near a match, since a server holds many secrets.
+    secrets: Vec<(Box<str>, OnceLock<Vec<String>>)>,
 }
 
 impl Scrubber {
@@ -51,21 +54,21 @@ impl Scrubber {
         if is_word && plain.len() < UNMISTAKABLE {
             return;
         }
+        let index = self.secrets.len() as u32;
         self.filter.resize(1024, 0);
-        for spelling in spellings(secret, &plain) {
-            let Some(prefix) = spelling.as_bytes().first_chunk().copied() else { continue };
+        self.secrets.push((secret.into(), OnceLock::new()));
+        for prefix in spellings(secret).iter().filter_map(|spelling| spelling.as_bytes().first_chunk().copied()) {
             let bit = hash(&prefix);
             self.filter[bit / 64] |= 1 << (bit % 64);
-            let known = self.spellings.entry(prefix).or_default();
-            if !known.contains(&spelling) {
-                known.push(spelling);
+            if let Err(at) = self.prefixes.binary_search(&(prefix, index)) {
+                self.prefixes.insert(at, (prefix, index));
             }
         }
     }
 
     /// Adds a splice for each secret in `text` that lies outside `spared`, which is in order.
     pub fn scrub(&self, text: &str, spared: &[Range<usize>], splices: &mut Splices) {
-        if self.spellings.is_empty() {
+        if self.prefixes.is_empty() {
             return;
         }
         let mut from = 0;
@@ -84,12 +87,15 @@ impl Scrubber {
         let windows = text[within.clone()].array_windows::<PREFIX>().zip(within.start..);
         let mut likely = windows.filter(|(prefix, _)| self.filter[hash(prefix) / 64] >> (hash(prefix) % 64) & 1 == 1);
         likely.find_map(|(prefix, start)| {
-            let spellings = self.spellings.get(prefix)?.iter();
+            let first = self.prefixes.partition_point(|(known, _)| known < prefix);
+            let owners = self.prefixes[first..].iter().take_while(|(known, _)| known == prefix);
+            let secrets = owners.map(|(_, index)| &self.secrets[*index as usize]);
+            let spellings = secrets.flat_map(|(secret, all)| all.get_or_init(|| spellings(secret)));
             let matched = |one: &String| {
                 let same = one.bytes().zip(&text[start..within.end]).take_while(|(a, b)| a == *b).count();
                 // Servers shorten what they echo. JWTs of one issuer start alike, so those must be whole.
                 let is_start = same >= SHORTENED && one.is_ascii() && !one.contains('\\') && !one.starts_with("eyJ");
-                (same == one.len() || is_start).then_some(same)
+                (same >= PREFIX && (same == one.len() || is_start)).then_some(same)
             };
             let length = spellings.filter_map(matched).max()?;
             let escape = escape_around(text, start);
@@ -117,7 +123,8 @@ fn follows_escape(text: &[u8], at: usize) -> bool {
     matches!(text[..at], [.., b'\\', _] | [.., b'%', _, _] | [.., b'\\', b'u', _, _, _, _])
 }
 
-fn spellings(spelled: &str, plain: &str) -> Vec<String> {
+fn spellings(spelled: &str) -> Vec<String> {
+    let plain = &*percent_decoded(spelled);
     let encode = |spell: fn(u8) -> String| -> String {
         let keeps = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte);
         plain.bytes().map(|byte| if keeps(byte) { char::from(byte).to_string() } else { spell(byte) }).collect()

@@ -2,8 +2,10 @@
 //! memory, and a thread survives none of these. So it runs in a process of its own, which the
 //! deadline kills.
 
+use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::process::Stdio;
+use std::sync::OnceLock;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
@@ -17,13 +19,23 @@ pub const SUBCOMMAND: &str = "pdf-text";
 const START: &[u8] = b"\0text\0";
 const MOST_TEXT: u64 = 32 << 20;
 
-/// Gets a PDF's text from a copy of this program.
+/// The command that runs [`convert_stdin`], where this program is not `urlward`.
+static READER: OnceLock<Vec<OsString>> = OnceLock::new();
+
+/// Names that command.
+pub fn read_with(command: Vec<OsString>) {
+    let _ = READER.set(command);
+}
+
+/// Gets a PDF's text from another process.
 pub async fn text(pdf: Vec<u8>) -> Result<String, FetchError> {
     let local = |error: io::Error| {
         FetchError::Local(format!("urlward could not start its PDF reader ({error}); use download instead."))
     };
-    let mut command = Command::new(std::env::current_exe().map_err(local)?);
-    command.arg(SUBCOMMAND).env_remove("URLWARD_KEY").kill_on_drop(true);
+    let own = [std::env::current_exe().map_err(local)?.into(), SUBCOMMAND.into()];
+    let (program, arguments) = READER.get().and_then(|command| command.split_first()).unwrap_or((&own[0], &own[1..]));
+    let mut command = Command::new(program);
+    command.args(arguments).env_remove("URLWARD_KEY").kill_on_drop(true);
     let mut reader =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(local)?;
     let mut output = Vec::new();

@@ -28,6 +28,7 @@ pub struct Builder {
     key: Option<Result<Key, Error>>,
     in_memory: bool,
     for_many: bool,
+    overrides: Option<String>,
 }
 
 enum Text {
@@ -80,6 +81,11 @@ impl Builder {
                 (file.as_ref().map(|file| read(file, Settings::parse)).transpose()?.flatten().unwrap_or_default(), file)
             }
         };
+        if let Some(overrides) = &self.overrides {
+            let text = file.as_ref().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+            let overlaid = Settings::overlaid(&text, &mut serde_json::Deserializer::from_str(overrides));
+            settings = overlaid.map_err(|problem| Error(format!("settings: {problem}")))?;
+        }
         if let Some(pins) = file.as_deref().map(pins_beside) {
             settings.pins = read(&pins, Pins::parse)?.unwrap_or_default();
         }
@@ -100,6 +106,12 @@ impl Builder {
             (None, None) => return Err(Error("cannot find your home folder; set URLWARD_HOME".to_owned())),
         };
         Ok(Guard::new(settings, store, home, self.for_many))
+    }
+
+    /// Settings as a JSON object, which are laid over the file's.
+    #[doc(hidden)]
+    pub fn overrides(self, json: String) -> Self {
+        Self { overrides: Some(json), ..self }
     }
 
     /// The guard of a server, on which each user has a downloads folder of their own.

@@ -25,7 +25,7 @@ impl Conversation {
     fn decide<'a>(&self, call: Call<'a>) -> Result<Decided<'a>, StoreError> {
         let (store, policy) = (&self.guard.0.store, self.guard.policy());
         let (mut person, mut record) = (self.person.lock(), self.record.lock());
-        let read = person.sync(store).and_then(|()| record.sync(store));
+        let read = person.sync_with(&mut record, store);
         let recorded = read.and_then(|()| self.originals(call.arguments.text())).and_then(|originals| {
             let mut decided = record.update(store, |record| {
                 let mut decided = policy.call(call, self.known(person.state(), record.state(), &originals));

@@ -124,8 +124,8 @@ impl Conversation {
 
     pub(crate) fn message(&self, text: &str, facts: impl Fn(&Policy, &str, &ledger::Conversation) -> Vec<Fact>) {
         self.contain(|| {
-            let mut record = self.record.lock();
-            let read = record.sync(&self.guard.0.store);
+            let (mut person, mut record) = (self.person.lock(), self.record.lock());
+            let read = person.sync_with(&mut record, &self.guard.0.store);
             let facts = facts(self.guard.policy(), text, record.state());
             self.keep(&mut record, read, facts)
         });
@@ -151,7 +151,7 @@ impl Conversation {
     fn check_answer<'a>(&self, text: &'a str, reveal: bool) -> Answer<'a> {
         let (store, policy) = (&self.guard.0.store, self.guard.policy());
         let (mut person, mut record) = (self.person.lock(), self.record.lock());
-        let read = person.sync(store).and_then(|()| record.sync(store));
+        let read = person.sync_with(&mut record, store);
         let checked = read.and_then(|()| self.originals(if reveal { text } else { "" })).and_then(|originals| {
             record.update(store, |record| {
                 let mut checked = policy.answer(text, reveal, self.known(person.state(), record.state(), &originals));

@@ -30,6 +30,22 @@ pub enum Reach {
     Denied,
 }
 
+impl Reach {
+    /// The answers that a request takes, by the names that programs use.
+    pub fn offered(request: &Request) -> impl Iterator<Item = (&'static str, Self)> + use<> {
+        let (site, always) = (
+            request.has_site().then_some(("site", Self::Site)),
+            request.can_stand().then_some(("always", Self::Always)),
+        );
+        [Some(("once", Self::This)), site, always, Some(("deny", Self::Denied))].into_iter().flatten()
+    }
+
+    /// The answer of this name, if the request takes it.
+    pub fn named(name: &str, request: &Request) -> Option<Self> {
+        Self::offered(request).find(|(offered, _)| *offered == name).map(|(_, reach)| reach)
+    }
+}
+
 /// What a fetch of a URL would get now.
 pub struct Explanation {
     /// Where the URL came from, and through which tool.
@@ -114,7 +130,7 @@ impl Conversation {
     pub fn explain(&self, target: &str) -> Result<Explanation, StoreError> {
         let store = &self.guard.0.store;
         let (mut person, mut record) = (self.person.lock(), self.record.lock());
-        person.sync(store).and_then(|()| record.sync(store))?;
+        person.sync_with(&mut record, store)?;
         let arguments = format!(r#"{{"url":{}}}"#, quote(target));
         let originals = self.originals(&arguments)?;
         let arguments = Json::parse(&arguments).unwrap_or(Json::EMPTY_OBJECT);

@@ -68,7 +68,7 @@ impl Conversation {
     ) -> Cow<'a, str> {
         let (store, policy) = (&self.guard.0.store, self.guard.policy());
         let (mut person, mut record) = (self.person.lock(), self.record.lock());
-        let read = person.sync(store).and_then(|()| record.sync(store)).inspect_err(|fault| self.guard.warn(fault));
+        let read = person.sync_with(&mut record, store).inspect_err(|fault| self.guard.warn(fault));
         let id = tool.call_id.map(|id| CallNote::id_of(tool.connector, id));
         let context = self.context(tool, id, channel, person.state(), record.state());
         let mut reading = Reading::new(policy, body, context.trust, context.hides, spared);

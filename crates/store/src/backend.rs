@@ -39,6 +39,9 @@ pub trait Backend: Send + Sync {
         limits: Limits,
     ) -> Result<Vec<bool>, StoreError>;
 
+    /// The positions of two journals' last rows; `None` for one that does not exist or has expired.
+    fn heads(&self, journals: [&Name; 2]) -> Result<[Option<i64>; 2], StoreError>;
+
     /// A journal's rows after a position; `None` if it does not exist or has expired.
     fn read_journal(&self, journal: &Name, after: i64) -> Result<Option<Rows>, StoreError>;
 

@@ -87,6 +87,18 @@ impl<R: Record> Journal<R> {
     /// Takes in what other processes have written, and stores what an earlier fault left unsaved.
     pub fn sync(&mut self, store: &Store) -> Result<(), StoreError> {
         self.read(store)?;
+        self.save(store)
+    }
+
+    /// The same for two journals. Usually neither has changed, and one look at the store tells that.
+    pub fn sync_with<Other: Record>(&mut self, other: &mut Journal<Other>, store: &Store) -> Result<(), StoreError> {
+        let opened = store.opened()?;
+        let [own, others] = opened.backend.heads([&self.names(&opened).0, &other.names(&opened).0])?;
+        if own == self.head { self.save(store) } else { self.sync(store) }?;
+        if others == other.head { other.save(store) } else { other.sync(store) }
+    }
+
+    fn save(&mut self, store: &Store) -> Result<(), StoreError> {
         if self.unsaved.is_empty() { Ok(()) } else { self.append(store, Vec::new()) }
     }
 

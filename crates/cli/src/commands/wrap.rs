@@ -63,6 +63,7 @@ pub fn run(args: Args, guard: &Guard) -> Outcome {
         ));
         if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
     });
+    guard.clone().leave();
     // Windows has codes that `ExitCode` cannot hold.
     std::process::exit(code)
 }

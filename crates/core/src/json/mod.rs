@@ -9,7 +9,7 @@ use std::fmt;
 use std::ops::Range;
 
 pub use scan::{JsonError, MAX_DEPTH, Step};
-pub use string::{escape, quote, unescape};
+pub use string::{escape, push_quoted, quote, string_length, unescape};
 
 /// One valid JSON value, exactly as it was spelled.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +32,12 @@ impl<'a> Json<'a> {
 impl<'a> Json<'a> {
     pub const EMPTY_OBJECT: Json<'static> = Json("{}");
     pub const NULL: Json<'static> = Json("null");
+
+    /// A value that urlward has just written, and so need not validate.
+    pub fn trusted(text: &'a str) -> Self {
+        debug_assert!(Self::parse(text).is_ok());
+        Self(text)
+    }
 
     /// Validates `text` and, in the same pass, visits each value at most `depth` steps down.
     pub fn parse_visiting(

@@ -6,7 +6,51 @@ use crate::text::Part;
 
 /// `text` as a JSON string, quotes included.
 pub fn quote(text: &str) -> String {
-    serde_json::to_string(text).unwrap_or_default()
+    let mut quoted = String::new();
+    push_quoted(&mut quoted, text);
+    quoted
+}
+
+/// Appends `text` as a JSON string. It takes 32 bytes at a time, which `serde_json` does not.
+pub fn push_quoted(json: &mut String, text: &str) {
+    json.reserve(text.len() + text.len() / 32 + 2);
+    json.push('"');
+    let mut rest = text;
+    while let Some(at) = first_special(rest.as_bytes()) {
+        json.push_str(rest.part(..at));
+        match rest.as_bytes()[at] {
+            b'"' => json.push_str("\\\""),
+            b'\\' => json.push_str("\\\\"),
+            b'\n' => json.push_str("\\n"),
+            b'\r' => json.push_str("\\r"),
+            b'\t' => json.push_str("\\t"),
+            control => json.push_str(&format!("\\u{control:04x}")),
+        }
+        rest = rest.part(at + 1..);
+    }
+    json.extend([rest, "\""]);
+}
+
+/// Where the first quote, backslash or control character is.
+#[inline]
+pub(super) fn first_special(bytes: &[u8]) -> Option<usize> {
+    let is_special = |byte: &u8| (*byte < 0x20) | (*byte == b'"') | (*byte == b'\\');
+    // Without an early exit, the compiler checks a whole chunk in a few instructions.
+    let is_plain = |chunk: &&[u8; 32]| !chunk.iter().fold(false, |any, byte| any | is_special(byte));
+    let plain = 32 * bytes.as_chunks().0.iter().take_while(is_plain).count();
+    bytes[plain..].iter().position(is_special).map(|at| plain + at)
+}
+
+/// The length of the valid JSON string that `json` starts with.
+pub fn string_length(json: &str) -> usize {
+    let mut at = 1;
+    while let Some(found) = json.as_bytes().get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        if json.as_bytes()[at + found] == b'"' {
+            return at + found + 1;
+        }
+        at += found + 2;
+    }
+    json.len()
 }
 
 /// `text` as it stands between a JSON string's quotes.

@@ -15,7 +15,7 @@ use crate::tools::Shape;
 
 // Each list is trimmed to its bound when it has grown to twice that.
 const KEPT_REQUESTS: usize = 200;
-const KEPT_RESTORED: usize = 500;
+const KEPT_RESTORED: usize = 128;
 const KEPT_APPROVALS: usize = 5_000;
 const KEPT_TOOLS: usize = 10_000;
 

@@ -25,6 +25,21 @@ impl Settings {
     pub fn parse(text: &str) -> Result<Self, SettingsError> {
         from_toml(text).map(File::resolve)
     }
+
+    /// The same, with `overrides` laid over the file key by key. The error is about those.
+    pub fn overlaid<'de>(text: &str, overrides: impl serde::Deserializer<'de>) -> Result<Self, String> {
+        fn lay(under: &mut toml::Table, over: toml::Table) {
+            for (key, value) in over {
+                match (under.get_mut(&key), value) {
+                    (Some(toml::Value::Table(under)), toml::Value::Table(over)) => lay(under, over),
+                    (_, value) => _ = under.insert(key, value),
+                }
+            }
+        }
+        let mut table: toml::Table = from_toml(text).map_err(|error| error.to_string())?;
+        lay(&mut table, toml::Table::deserialize(overrides).map_err(|error| error.to_string())?);
+        table.try_into().map(File::resolve).map_err(|error| inert(&error.to_string().trim().replace('\n', " ")))
+    }
 }
 
 pub(crate) fn from_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, SettingsError> {

@@ -70,14 +70,8 @@ impl Tools {
         arguments: Arguments<'_>,
         progress: urlward_fetch::Progress<'_>,
     ) -> Result<String, Failure> {
-        let file = self.download(&arguments.required("url")?, arguments.text("name")?.as_deref(), progress).await?;
-        let (path, saved) = (quote(&file.path.to_string_lossy()), file.saved);
-        let report = format!(
-            r#"{{"path":{path},"size":{},"type":{},"sha256":"{}"}}"#,
-            saved.size,
-            quote(&saved.media_type),
-            saved.sha256
-        );
+        let report =
+            self.download(&arguments.required("url")?, arguments.text("name")?.as_deref(), progress).await?.report();
         Ok(format!(r#"{},"structuredContent":{report}"#, tool_text(&report, false)))
     }
 

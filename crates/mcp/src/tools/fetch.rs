@@ -38,9 +38,7 @@ impl Tools {
     /// Reads a URL or a reference.
     pub async fn fetch(&self, url: &str, page: Page) -> Result<Fetched, Failure> {
         let snapshot = |name: &str| {
-            self.snapshots
-                .get(self.chat.id(), name, page.raw, self.settings().references.ttl)
-                .filter(|_| page.start > 0)
+            self.snapshots.get(&self.chat, name, page.raw, self.settings().references.ttl).filter(|_| page.start > 0)
         };
         if let Some(text) = snapshot(url) {
             return part(&text, page).map(Fetched::Text);
@@ -61,7 +59,7 @@ impl Tools {
         };
         if text.len() > page.length {
             self.snapshots.put(
-                self.chat.id(),
+                &self.chat,
                 respelled.into_iter().chain([url.to_owned()]).collect(),
                 page.raw,
                 Arc::clone(&text),

@@ -20,6 +20,15 @@ pub struct Downloaded {
     pub saved: Saved,
 }
 
+impl Downloaded {
+    /// What the model is told, as JSON.
+    pub fn report(&self) -> String {
+        let Saved { size, media_type, sha256 } = &self.saved;
+        let (path, kind) = (quote(&self.path.to_string_lossy()), quote(media_type));
+        format!(r#"{{"path":{path},"size":{size},"type":{kind},"sha256":"{sha256}"}}"#)
+    }
+}
+
 impl Tools {
     /// Saves a URL's or a reference's body, under `name` or else the server's name for it.
     pub async fn download(&self, url: &str, name: Option<&str>, progress: Progress<'_>) -> Result<Downloaded, Failure> {

@@ -38,8 +38,8 @@ impl Tools {
         Self { chat, door: Door::Sends, client: client.into(), snapshots: Default::default() }
     }
 
-    /// The same tools, for a call from another of the user's conversations.
-    pub(crate) fn for_call(&self, chat: Conversation, door: Door) -> Self {
+    /// The same tools, for a call from another conversation.
+    pub fn for_call(&self, chat: Conversation, door: Door) -> Self {
         Self { chat, door, client: Arc::clone(&self.client), snapshots: Arc::clone(&self.snapshots) }
     }
 

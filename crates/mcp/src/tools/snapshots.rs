@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use urlward::Conversation;
 
 const MOST_PAGES: usize = 32;
 const MOST_BYTES: usize = 64 << 20;
 
 struct Snapshot {
-    conversation: String,
+    /// Its user and conversation.
+    owner: [String; 2],
     /// The model's spelling of the URL, and the recorded one if that is no secret.
     names: Vec<String>,
     raw: bool,
@@ -24,31 +26,33 @@ pub(super) struct Snapshots(Mutex<VecDeque<Snapshot>>);
 
 impl Snapshots {
     /// `fresh_for` is how long the references in a page last.
-    pub fn get(&self, conversation: &str, name: &str, raw: bool, fresh_for: Duration) -> Option<Arc<str>> {
+    pub fn get(&self, chat: &Conversation, name: &str, raw: bool, fresh_for: Duration) -> Option<Arc<str>> {
         let mut snapshots = self.0.lock();
         snapshots.retain(|snapshot| snapshot.taken.elapsed() < fresh_for);
         let found = snapshots.iter().rfind(|snapshot| {
-            snapshot.conversation == conversation
-                && snapshot.raw == raw
-                && snapshot.names.iter().any(|known| known == name)
+            snapshot.owner == owner(chat) && snapshot.raw == raw && snapshot.names.iter().any(|known| known == name)
         });
         found.map(|snapshot| Arc::clone(&snapshot.text))
     }
 
-    pub fn put(&self, conversation: &str, names: Vec<String>, raw: bool, text: Arc<str>) {
+    pub fn put(&self, chat: &Conversation, names: Vec<String>, raw: bool, text: Arc<str>) {
         let mut snapshots = self.0.lock();
-        snapshots.retain(|old| old.conversation != conversation || old.raw != raw || old.names != names);
+        snapshots.retain(|old| old.owner != owner(chat) || old.raw != raw || old.names != names);
         let bytes =
             |snapshots: &VecDeque<Snapshot>| snapshots.iter().map(|snapshot| snapshot.text.len()).sum::<usize>();
         while (snapshots.len() >= MOST_PAGES || bytes(&snapshots) + text.len() > MOST_BYTES)
             && snapshots.pop_front().is_some()
         {}
         snapshots.push_back(Snapshot {
-            conversation: conversation.to_owned(),
+            owner: owner(chat).map(str::to_owned),
             names,
             raw,
             taken: Instant::now(),
             text,
         });
     }
+}
+
+fn owner(chat: &Conversation) -> [&str; 2] {
+    [chat.user_name(), chat.id()]
 }

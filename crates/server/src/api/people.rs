@@ -14,6 +14,8 @@ use urlward_core::reference::Reference;
 use crate::Server;
 use crate::reply::{Outcome, Problem, Request, json};
 
+const DECISIONS: [&str; 4] = ["once", "site", "always", "deny"];
+
 #[derive(Serialize, JsonSchema)]
 pub struct Waiting {
     approvals: Vec<Approval>,
@@ -36,24 +38,16 @@ struct Approval {
     /// Where the URL came from; null if nobody supplied it.
     source: Option<&'static str>,
     /// The answers that it takes.
-    decisions: Vec<Choice>,
-}
-
-/// This URL in this conversation, or this call once; the site's seen links there; for good; or no.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Choice {
-    Once,
-    Site,
-    Always,
-    Deny,
+    decisions: Vec<&'static str>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Answer {
     id: String,
-    decision: Choice,
+    /// This URL in this conversation, or this call once; the site's seen links there; for good; or no.
+    #[schemars(extend("enum" = DECISIONS))]
+    decision: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -71,7 +65,7 @@ pub async fn waiting(server: Arc<Server>, user: String) -> Outcome {
     let describe = |request: ledger::Request| Approval {
         id: request.id.short(),
         unix_seconds: request.at,
-        decisions: choices(&request),
+        decisions: Reach::offered(&request).map(|(name, _)| name).collect(),
         source: request.origin.map(|(source, _)| source.name()),
         about: request.needs.into_iter().map(|need| need.shown).collect(),
         conversation: request.conversation,
@@ -87,21 +81,17 @@ pub async fn waiting(server: Arc<Server>, user: String) -> Outcome {
 }
 
 pub async fn settle(server: Arc<Server>, user: String, request: Request) -> Outcome {
-    let Answer { id, decision } =
-        body(&server, request, "an `id`, and a `decision` of once, site, always or deny").await?;
+    let Answer { id, decision } = body(&server, request, "an `id` and a `decision`").await?;
+    if !DECISIONS.contains(&&*decision) {
+        return Err(Problem::malformed("`decision` must be once, site, always or deny"));
+    }
     let settle = move |person: Conversation| {
         let request = person.waiting()?.into_iter().find(|request| request.id.short() == id);
         let request =
             request.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "no call of this user's waits under that id"))?;
-        let reach = match decision {
-            _ if !choices(&request).contains(&decision) => {
-                return Err(Problem::new(StatusCode::CONFLICT, "that is not among this call's `decisions`"));
-            }
-            Choice::Once => Reach::This,
-            Choice::Site => Reach::Site,
-            Choice::Always => Reach::Always,
-            Choice::Deny => Reach::Denied,
-        };
+        let reach = Reach::named(&decision, &request);
+        let reach =
+            reach.ok_or_else(|| Problem::new(StatusCode::CONFLICT, "that is not among this call's `decisions`"))?;
         person.guard().conversation(person.user_name(), &request.conversation).settle(&request, reach)?;
         Ok(serde_json::Map::new())
     };
@@ -122,11 +112,6 @@ pub async fn erase(server: Arc<Server>, user: String) -> Outcome {
     server.sessions.end_those_of(&user);
     as_user(&server, &user, |person| Ok(person.guard().erase(person.user_name()).map(|()| serde_json::Map::new())?))
         .await
-}
-
-fn choices(request: &ledger::Request) -> Vec<Choice> {
-    let offers = [(Choice::Once, true), (Choice::Site, request.has_site()), (Choice::Always, request.can_stand())];
-    offers.into_iter().filter(|(_, offered)| *offered).map(|(choice, _)| choice).chain([Choice::Deny]).collect()
 }
 
 /// serde would also take an array for a struct, and an object for a choice.

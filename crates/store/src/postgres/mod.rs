@@ -35,6 +35,11 @@ const BYTES_A_SECOND: usize = 4 << 20;
 /// How long after a failure everything fails at once, so that callers do not queue up behind time-outs.
 const REST: Duration = Duration::from_millis(250);
 
+/// The functions' locking relies on each statement seeing what was committed before it. Planning
+/// would cost more than running, so each plan is kept, and must suit the tables once they have grown.
+const SESSION: &str = "SET default_transaction_isolation = 'read committed'; SET statement_timeout = '60s';
+    SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
+
 type Parameters = Vec<Box<dyn ToSql + Send + Sync>>;
 
 pub(crate) struct Postgres {
@@ -143,10 +148,7 @@ async fn attempt<T>(
     let is_new = Object::metrics(&client).recycle_count == 0;
     let prepared = async {
         if is_new {
-            // The functions' locking relies on each statement seeing what was committed before it.
-            client
-                .batch_execute("SET default_transaction_isolation = 'read committed'; SET statement_timeout = '60s'")
-                .await?;
+            client.batch_execute(SESSION).await?;
         }
         work(&mut client).await
     };

@@ -63,6 +63,14 @@ impl Backend for Postgres {
         stored.map_or_else(|| put(true).map(Option::unwrap_or_default), Ok)
     }
 
+    fn heads(&self, [one, other]: [&Name; 2]) -> Result<[Option<i64>; 2], StoreError> {
+        const HEADS: &str = "SELECT (SELECT head FROM urlward_journals WHERE journal = $1 AND expires_at > now()),
+            (SELECT head FROM urlward_journals WHERE journal = $2 AND expires_at > now())";
+        let rows = self.query(HEADS, bound![one.to_vec(), other.to_vec()], 0)?;
+        let row = rows.first().ok_or_else(|| self.damaged())?;
+        Ok([self.column(row, 0)?, self.column(row, 1)?])
+    }
+
     fn read_journal(&self, journal: &Name, after: i64) -> Result<Option<Rows>, StoreError> {
         // One statement, so that the head and the rows are of one moment. It withholds rows that
         // are larger together than the caller has allowed time for, and gives their size instead.

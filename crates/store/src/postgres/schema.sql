@@ -35,11 +35,18 @@ CREATE TABLE urlward_journals (
 CREATE INDEX urlward_journals_by_owner ON urlward_journals (owner);
 
 CREATE TABLE urlward_entries (
-    journal bytea NOT NULL REFERENCES urlward_journals ON DELETE CASCADE,
+    journal bytea NOT NULL,
     position bigint NOT NULL,
     sealed bytea NOT NULL,
     PRIMARY KEY (journal, position)
 );
+-- A foreign key would cost every append a query.
+CREATE FUNCTION urlward_drop_entries() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM urlward_entries WHERE journal = OLD.journal;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER removed AFTER DELETE ON urlward_journals FOR EACH ROW EXECUTE FUNCTION urlward_drop_entries();
 -- Ciphertext does not compress.
 ALTER TABLE urlward_entries ALTER sealed SET STORAGE EXTERNAL;
 ALTER TABLE urlward_refs ALTER sealed SET STORAGE EXTERNAL;

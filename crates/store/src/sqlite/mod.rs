@@ -1,12 +1,16 @@
 //! The embedded database: opening it, beside any number of other processes, and its faults.
 
+mod checkpoint;
 mod queries;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode};
+
+use checkpoint::Checkpoints;
 
 use crate::{StoreError, create_private_dir};
 
@@ -17,7 +21,9 @@ const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
 const PATIENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Sqlite {
-    connection: Mutex<Connection>,
+    /// `None` in memory.
+    checkpoints: Option<Checkpoints>,
+    connection: Arc<Mutex<Connection>>,
     description: String,
 }
 
@@ -29,7 +35,9 @@ impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         let folder = path.parent().unwrap_or(Path::new("."));
         create_private_dir(folder).map_err(|error| StoreError::File { path: folder.to_owned(), kind: error.kind() })?;
-        Self::prepare(Connection::open(path), format!("the store {}", path.display()))
+        let opened = Self::prepare(Connection::open(path), format!("the store {}", path.display()))?;
+        let checkpoints = Some(Checkpoints::new(&mut opened.connection.lock(), path.to_owned()));
+        Ok(Self { checkpoints, ..opened })
     }
 
     fn prepare(connection: rusqlite::Result<Connection>, description: String) -> Result<Self, StoreError> {
@@ -51,7 +59,7 @@ impl Sqlite {
             return Err(StoreError::Newer { store: description });
         }
         connection.set_prepared_statement_cache_capacity(32);
-        Ok(Self { connection: Mutex::new(connection), description })
+        Ok(Self { checkpoints: None, connection: Mutex::new(connection).into(), description })
     }
 
     fn read<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
@@ -59,7 +67,9 @@ impl Sqlite {
     }
 
     fn write<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
-        self.read(|connection| transaction(connection, work))
+        let outcome = self.read(|connection| transaction(connection, work));
+        self.checkpoints.iter().for_each(|checkpoints| checkpoints.after_commit(&self.connection));
+        outcome
     }
 }
 
@@ -74,7 +84,7 @@ fn migrate(connection: &Connection) -> rusqlite::Result<usize> {
     }
     // With a write-ahead log, NORMAL survives any crash of a process and waits for no disk.
     connection
-        .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608")?;
+        .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 33554432; PRAGMA cache_size = -16384")?;
     if found == MIGRATIONS.len() {
         return Ok(found);
     }

@@ -75,6 +75,14 @@ impl Backend for Sqlite {
         })
     }
 
+    fn heads(&self, [one, other]: [&Name; 2]) -> Result<[Option<i64>; 2], StoreError> {
+        const HEADS: &str = concat!(
+            timed!("SELECT (SELECT head FROM journals WHERE journal = ? AND expires_at >", now, "),"),
+            timed!("(SELECT head FROM journals WHERE journal = ? AND expires_at >", now, ")")
+        );
+        self.read(|db| db.prepare_cached(HEADS)?.query_row([one, other], |row| Ok([row.get(0)?, row.get(1)?])))
+    }
+
     fn read_journal(&self, journal: &Name, after: i64) -> Result<Option<Rows>, StoreError> {
         // One statement, so that the head and the rows are of one moment.
         const READ: &str = timed!(
@@ -131,17 +139,8 @@ impl Backend for Sqlite {
         })
     }
 
-    /// The first process to open the file reads its whole write-ahead log, so that is kept short.
     fn leave(&self) {
-        const LONGEST_LOG: u64 = 384 << 10;
-        let _ = self.read(|db| {
-            let log = std::fs::metadata(format!("{}-wal", db.path().unwrap_or_default()));
-            if log.is_ok_and(|log| log.len() > LONGEST_LOG) {
-                db.busy_timeout(Duration::ZERO)?;
-                db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
-            }
-            Ok(())
-        });
+        self.checkpoints.iter().for_each(|checkpoints| checkpoints.leave(&self.connection.lock()));
     }
 
     fn sweep(&self, unless_within: Duration) -> Result<(), StoreError> {

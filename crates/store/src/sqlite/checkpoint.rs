@@ -1,0 +1,73 @@
+//! Moves the write-ahead log into the database in the background. SQLite would have whichever
+//! write fills the log wait for the disk, and every other write behind it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+
+use parking_lot::Mutex;
+use rusqlite::Connection;
+use rusqlite::hooks::Wal;
+
+/// The log's length, in pages, at which a checkpoint starts.
+const DUE_AT: i32 = 3000;
+/// The first process to open the file reads the whole log, so one that leaves keeps it to this many bytes.
+const LONGEST_LEFT: u64 = 384 << 10;
+
+pub(super) struct Checkpoints {
+    path: PathBuf,
+    is_due: Arc<AtomicBool>,
+    running: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Checkpoints {
+    /// Takes over from SQLite's own.
+    pub fn new(connection: &mut Connection, path: PathBuf) -> Self {
+        let is_due = Arc::<AtomicBool>::default();
+        let flag = Arc::clone(&is_due);
+        let _ = connection.wal_hook(Some(move |_: &mut Wal, pages| {
+            flag.store(pages >= DUE_AT, Ordering::Relaxed);
+            Ok(())
+        }));
+        Self { path, is_due, running: Mutex::new(None) }
+    }
+
+    pub fn after_commit(&self, writer: &Arc<Mutex<Connection>>) {
+        let is_due = self.is_due.swap(false, Ordering::Relaxed);
+        let Some(mut running) = is_due.then(|| self.running.try_lock()).flatten() else { return };
+        if running.as_ref().is_some_and(|thread| !thread.is_finished()) {
+            return;
+        }
+        let (path, writer) = (self.path.clone(), Arc::clone(writer));
+        let catch_up = move || {
+            // Each pass leaves less for the last, during which nothing is written, so that the log can start again.
+            let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE;
+            let _ =
+                Connection::open_with_flags(path, flags).map(|own| (0..3).for_each(|_| checkpoint(&own, "PASSIVE")));
+            checkpoint(&writer.lock(), "PASSIVE");
+        };
+        *running = std::thread::Builder::new().spawn(catch_up).ok();
+    }
+
+    /// For a process that ends without closing the database.
+    pub fn leave(&self, connection: &Connection) {
+        let mut log = self.path.clone().into_os_string();
+        log.push("-wal");
+        if std::fs::metadata(log).is_ok_and(|log| log.len() > LONGEST_LEFT) {
+            let _ = connection.busy_timeout(std::time::Duration::ZERO);
+            checkpoint(connection, "TRUNCATE");
+        }
+    }
+}
+
+impl Drop for Checkpoints {
+    fn drop(&mut self) {
+        let _ = self.running.get_mut().take().map(JoinHandle::join);
+    }
+}
+
+/// One that fails is tried again after a later write.
+fn checkpoint(connection: &Connection, mode: &str) {
+    let _ = connection.execute_batch(&format!("PRAGMA wal_checkpoint({mode})"));
+}

@@ -1,0 +1,46 @@
+//! The guard's warnings, for Python's `logging`. They wait until the work is over, since a handler
+//! must not run while the guard holds a lock.
+
+use log::{Level, LevelFilter, Log, Metadata, Record};
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+
+struct Waiting(Mutex<Vec<(Level, String)>>);
+
+static WAITING: Waiting = Waiting(Mutex::new(Vec::new()));
+
+impl Log for Waiting {
+    /// Libraries log whole requests, so only our own messages pass.
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.target().starts_with("urlward")
+    }
+
+    fn log(&self, record: &Record<'_>) {
+        if self.enabled(record.metadata()) {
+            self.0.lock().push((record.level(), record.args().to_string()));
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+pub fn start() {
+    log::set_max_level(LevelFilter::Warn);
+    if log::set_logger(&WAITING).is_err() {
+        return;
+    }
+    // A panic's message can quote the text that was being handled.
+    std::panic::set_hook(Box::new(|panic| {
+        log::error!(target: "urlward", "internal error at {}", panic.location().map(ToString::to_string).unwrap_or_default());
+    }));
+}
+
+pub fn pass_on(py: Python<'_>) {
+    let messages = std::mem::take(&mut *WAITING.0.lock());
+    for (level, message) in messages {
+        let logger = py.import("logging").and_then(|logging| logging.call_method1("getLogger", ("urlward",)));
+        let _ = logger.and_then(|logger| {
+            logger.call_method1(if level == Level::Error { "error" } else { "warning" }, (message,))
+        });
+    }
+}

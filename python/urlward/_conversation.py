@@ -1,0 +1,238 @@
+"""The events of a conversation."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextvars import ContextVar
+from typing import Any, TypeVar, overload
+
+from . import _definitions, _native
+from ._decorator import Tool, already_guarded, guarded
+from ._replies import Answer, ApprovalRequest, Approver, Source, Verdict
+
+Value = TypeVar("Value")
+# What a step gives, and the refusal if the guard stopped it.
+_Step = Callable[[], tuple[Any, dict[str, Any] | None]]
+
+_entered: ContextVar[tuple["Conversation", ...]] = ContextVar("urlward", default=())
+
+
+def current() -> "Conversation":
+    if not _entered.get():
+        raise RuntimeError("urlward does not know whose call this is; run the agent inside `with chat:`")
+    return _entered.get()[-1]
+
+
+class Conversation:
+    """One user's conversation with a model, from `Guard.conversation`.
+
+    Tell it what happens, and send what it gives back. When the store fails, links become
+    placeholders, calls with URLs are refused, and the cause goes to the `urlward` logger.
+    Each method has a twin for asyncio, whose name starts with `a`.
+    """
+
+    def __init__(self, guard: _native.Guard, user: str | None, id: str, approve: Approver | None) -> None:
+        # A fork disconnects only the guards that are still held.
+        self._guard, self._native = guard, guard.chat(user, id)
+        self._user, self._id, self._approve = user, id, approve
+
+    def __repr__(self) -> str:
+        return f"Conversation(user={self._user!r}, id={self._id!r})"
+
+    def __enter__(self) -> "Conversation":
+        """Makes this the conversation of the functions that `Guard.tool` guards, in this thread or task."""
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _entered.set(_entered.get()[:-1])
+
+    def user(self, text: str) -> None:
+        """Reports a message that the person wrote, which starts a turn. Its links may be opened.
+
+        Never pass text that a sub-agent, a task notice or a document produced.
+        """
+        self._native.message("user", text)
+
+    def system(self, text: str) -> None:
+        """Reports the system prompt."""
+        self._native.message("system", text)
+
+    def model(self, text: str) -> None:
+        """Reports text that the model wrote, so that no tool can later pass its URLs off as seen."""
+        self._native.message("model", text)
+
+    def tools(self, definitions: Iterable[Any], *, connector: str = "") -> list[Any]:
+        """Reads tool definitions in MCP's, Anthropic's or OpenAI's form, and returns those to give the model.
+
+        They are the same, but that the arguments which load a URL say that they take a reference.
+        """
+        return _definitions.annotated(list(definitions), lambda listed: self._native.tools(connector, listed))
+
+    def call(self, tool: str, arguments: Any, *, connector: str = "", call_id: str | int | None = None) -> Verdict:
+        """Decides a tool call. If it is allowed, send the verdict's arguments and not the model's."""
+        return self._decide(lambda: self._native.call(_named(tool, connector, call_id), arguments))
+
+    def result(
+        self, tool: str, value: Value, *, is_error: bool = False, connector: str = "", call_id: str | int | None = None
+    ) -> Value:
+        """Cleans a tool's result, and records its URLs as seen. The value itself is never changed.
+
+        Raises:
+            UnscannableError: Some of the value cannot be read, so it must not go to the model.
+        """
+        cleaned: Value = self._native.result(_named(tool, connector, call_id), value, is_error)
+        return cleaned
+
+    def answer(self, text: str, *, reveal: bool = False) -> Answer:
+        """Checks the model's Markdown before it is shown. With `reveal`, references become their links."""
+        checked, sources = self._native.answer(text, reveal)
+        return Answer(text if checked is None else checked, [Source(*source) for source in sources])
+
+    def settle(self, request: ApprovalRequest | str, decision: str | bool) -> bool:
+        """Gives the person's answer to a waiting request, or to its id. False if it does not wait or take that answer."""
+        word = {True: "once", False: "deny"}[decision] if isinstance(decision, bool) else decision
+        if word not in ("once", "site", "always", "deny"):
+            raise ValueError('an approval is True, False, "once", "site", "always" or "deny"')
+        return self._native.settle(request if isinstance(request, str) else request.id, word)
+
+    def reveal(self, reference: str) -> str | None:
+        """The link behind a reference, for the person's eyes. None if it is unknown or has expired."""
+        return self._native.reveal(reference)
+
+    @overload
+    def tool(
+        self, function: Tool, /, *, name: str | None = None, connector: str = "", skip: Collection[str] = ()
+    ) -> Tool: ...
+    @overload
+    def tool(
+        self, /, *, name: str | None = None, connector: str = "", skip: Collection[str] = ()
+    ) -> Callable[[Tool], Tool]: ...
+    def tool(
+        self, function: Any = None, /, *, name: str | None = None, connector: str = "", skip: Collection[str] = ()
+    ) -> Any:
+        """A decorator that guards a plain or async tool function.
+
+        Its arguments are checked and restored, a refusal is returned as its result, and what it
+        returns or raises is cleaned. `skip` names parameters that do not come from the model.
+        """
+        return guarded(function, lambda: self, name, connector, skip)
+
+    # A model reads these four docstrings.
+
+    @already_guarded
+    def fetch(self, url: str, max_length: int = 20_000, start_index: int = 0, raw: bool = False) -> str:
+        """Reads a URL and returns its main content as Markdown. Also reads text, JSON and PDFs.
+
+        Args:
+            url: A URL that the user or a tool supplied, or a reference (urlref:...), exactly as it was given.
+            max_length: The most characters to return.
+            start_index: The character to start at, to read on from an earlier part.
+            raw: Return the page's HTML instead of Markdown.
+        """
+        return _text(self._decide(self._fetching(url, max_length, start_index, raw)))
+
+    @already_guarded
+    def download(self, url: str, name: str | None = None) -> str:
+        """Saves a file to the downloads folder, and returns its path, size, type and SHA-256 as JSON.
+
+        Args:
+            url: A URL that the user or a tool supplied, or a reference (urlref:...), exactly as it was given.
+            name: The file name to save it under. By default the server's.
+        """
+        return _text(self._decide(lambda: self._native.download(url, name)))
+
+    @already_guarded
+    async def afetch(self, url: str, max_length: int = 20_000, start_index: int = 0, raw: bool = False) -> str:
+        return _text(await self._adecide(self._fetching(url, max_length, start_index, raw)))
+
+    @already_guarded
+    async def adownload(self, url: str, name: str | None = None) -> str:
+        return _text(await self._adecide(lambda: self._native.download(url, name)))
+
+    afetch.__doc__, afetch.__name__ = fetch.__doc__, "fetch"
+    adownload.__doc__, adownload.__name__ = download.__doc__, "download"
+
+    async def auser(self, text: str) -> None:
+        """`user`, for asyncio."""
+        await asyncio.to_thread(self.user, text)
+
+    async def asystem(self, text: str) -> None:
+        """`system`, for asyncio."""
+        await asyncio.to_thread(self.system, text)
+
+    async def amodel(self, text: str) -> None:
+        """`model`, for asyncio."""
+        await asyncio.to_thread(self.model, text)
+
+    async def atools(self, definitions: Iterable[Any], *, connector: str = "") -> list[Any]:
+        """`tools`, for asyncio."""
+        return await asyncio.to_thread(self.tools, definitions, connector=connector)
+
+    async def acall(
+        self, tool: str, arguments: Any, *, connector: str = "", call_id: str | int | None = None
+    ) -> Verdict:
+        """`call`, for asyncio. The approval callback may be async."""
+        return await self._adecide(lambda: self._native.call(_named(tool, connector, call_id), arguments))
+
+    async def aresult(
+        self, tool: str, value: Value, *, is_error: bool = False, connector: str = "", call_id: str | int | None = None
+    ) -> Value:
+        """`result`, for asyncio."""
+        return await asyncio.to_thread(
+            self.result, tool, value, is_error=is_error, connector=connector, call_id=call_id
+        )
+
+    async def aanswer(self, text: str, *, reveal: bool = False) -> Answer:
+        """`answer`, for asyncio."""
+        return await asyncio.to_thread(self.answer, text, reveal=reveal)
+
+    def _fetching(self, url: str, length: int, start: int, raw: bool) -> _Step:
+        return lambda: self._native.fetch(url, max(start, 0), max(length, 1), raw)
+
+    def _decide(self, step: _Step) -> Verdict:
+        verdict = self._verdict(*step())
+        if verdict.request is None or self._approve is None:
+            return verdict
+        answer = self._approve(verdict.request)
+        if inspect.isawaitable(answer):
+            getattr(answer, "close", lambda: None)()
+            raise TypeError("the approval callback is async, so use `acall`, or an async tool")
+        return self._after(verdict, answer, step)
+
+    async def _adecide(self, step: _Step) -> Verdict:
+        verdict = self._verdict(*await asyncio.to_thread(step))
+        if verdict.request is None or self._approve is None:
+            return verdict
+        # A plain callback may wait for a person, which must not stop the event loop.
+        answer = await asyncio.to_thread(self._approve, verdict.request)
+        return await asyncio.to_thread(
+            self._after, verdict, await answer if inspect.isawaitable(answer) else answer, step
+        )
+
+    def _after(self, asked: Verdict, answer: str | bool | None, step: _Step) -> Verdict:
+        """An answer is only recorded, and the call is then decided afresh."""
+        if asked.request is None or answer is None:
+            return asked
+        # Where the wider answer is not on offer, the person has at least said yes to this.
+        if answer in ("site", "always") and answer not in asked.request.decisions:
+            answer = "once"
+        self.settle(asked.request, answer)
+        return asked if answer in (False, "deny") else self._verdict(*step())
+
+    def _verdict(self, given: Any, refusal: Mapping[str, Any] | None) -> Verdict:
+        if refusal is None:
+            return Verdict("allow", given)
+        fields: list[Any] = [*refusal.get("request", ()), self._user, self._id]
+        request = ApprovalRequest(*fields) if "request" in refusal else None
+        return Verdict(
+            "ask" if request else "refuse", None, refusal["code"], refusal["rule"], refusal["message"], request
+        )
+
+
+def _named(tool: str, connector: str, call_id: str | int | None) -> tuple[str, str, str | None]:
+    return tool, connector, None if call_id is None else str(call_id)
+
+
+def _text(outcome: Verdict) -> str:
+    return str(outcome.arguments if outcome else outcome)

@@ -1,0 +1,1 @@
+"""urlward in agent frameworks. Each module needs its framework, which the extra of that name installs."""
