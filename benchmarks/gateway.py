@@ -1,89 +1,91 @@
-"""What `urlward wrap` adds to a tools/call, and its start-up time and memory. Linux only.
+"""What `urlward wrap` and its peers add to a tools/call, and urlward's start-up time and memory.
 
-Usage: python3 benchmarks/gateway.py target/release/urlward
-
-The same server is called directly and through the gateway, in turn, with the real store on. Its
-results hold an ordinary URL every 500 bytes, and three signed ones unless the row says otherwise.
+Each has its own copy of one server, and they are called in turn with that server alone.
 """
 
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
-WORDS = "The quick brown fox jumps over the lazy dog, as usual. " * 8
+from clients import Http, Stdio, free_port
+
+HERE = Path(__file__).resolve().parent
+CASES = [
+    (1000, "text", 0),
+    (1000, "text", 3),
+    (10**6, "text", 3),
+    (10**6, "structured", 3),
+    (10**6, "json-in-text", 3),
+    (10**7, "text", 3),
+]
+SECONDS_A_CASE = 6
+FASTMCP = "import json, sys, fastmcp.server as s; s.create_proxy(json.loads(sys.argv[1])).run(show_banner=False)"
 
 
-def result(size, shape, signed):
-    rows = [
-        {"url": f"https://docs{n % 50}.example.com/guide/@@@@@@@@/page-{n}", "text": WORDS} for n in range(size // 500)
-    ]
-    rows += [{"url": f"https://files.example/@@@@@@@@?X-Amz-Signature={n:064x}", "text": ""} for n in range(signed)]
-    if shape == "structured":
-        return {"content": [], "structuredContent": {"rows": rows}}
-    text = json.dumps(rows) if shape == "json in text" else "\n".join(f"{row['url']} {row['text']}" for row in rows)
-    return {"content": [{"type": "text", "text": text}]}
+def contenders(binary, peers, server, folder):
+    """Yields each one's name, its client, and its name for the tool."""
+    entry, port = {"command": server[0], "args": server[1:]}, free_port()
+    yield "direct", Stdio(server), "list_docs"
+    yield "floor", Stdio([binary.parent / "examples/floor", *server]), "list_docs"
+    yield "urlward", Stdio([binary, "wrap", "--", *server]), "list_docs"
+    backend = "".join(f"{key} = {json.dumps(value)}\n" for key, value in entry.items())
+    (folder / "proxy.toml").write_text(
+        f'[proxy]\nname = "p"\n[proxy.listen]\nhost = "127.0.0.1"\nport = {port}\n'
+        f'[observability]\nlog_level = "error"\n[[backends]]\nname = "docs"\ntransport = "stdio"\n{backend}'
+    )
+    yield "mcp-proxy", Http([peers / "bin/mcp-proxy", "--config", folder / "proxy.toml"], port), "docs/list_docs"
+    proxy = [peers / "fastmcp/bin/python", "-c", FASTMCP, json.dumps({"mcpServers": {"docs": entry}})]
+    yield "FastMCP", Stdio(proxy, env=os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"}), "list_docs"
+    (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"mcp-gateway": {"servers": {"docs": entry}}}}))
+    gateway = [peers / "mcp-gateway/bin/mcp-gateway", "--mcp-json-path", folder / "mcp.json", "-p", "basic"]
+    yield "mcp-gateway", Stdio(gateway, cwd=folder), "docs_list_docs"
 
 
-def serve(size, shape, signed, fresh):
-    body = json.dumps(result(int(size), shape, int(signed))).encode()
-    for count, _ in enumerate(sys.stdin.buffer):
-        stamped = body.replace(b"@@@@@@@@", b"%08d" % (count if fresh == "new" else 0))
-        os.writev(1, [b'{"jsonrpc":"2.0","id":1,"result":', stamped, b"}\n"])
-
-
-def start(command):
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-
-
-def call(process, request=b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_docs"}}\n'):
-    began = time.perf_counter()
-    process.stdin.write(request)
-    while not process.stdout.read(1 << 18).endswith(b"\n"):
-        pass
-    return (time.perf_counter() - began) * 1000
-
-
-def memory(process, field):
-    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
-
-
-def latency(binary, size, shape, signed, fresh):
-    server = [sys.executable, __file__, "serve", str(size), shape, str(signed), fresh]
-    with start(server) as direct, start([binary, "wrap", "--", *server]) as guarded:
-        pairs = [(call(direct), call(guarded)) for _ in range(max(30, min(3000, 200_000_000 // size)))]
-        base, through = (statistics.median(times) for times in zip(*pairs[5:], strict=True))
-        peak = memory(guarded, "VmHWM")
-    case = f"{size:>10,} B  {shape:<13}{signed} signed  {fresh:<5} URLs"
-    print(f"{case}  {base:7.3f} ms direct  +{through - base:7.3f} ms  peak {peak:4.0f} MiB")
+def latency(binary, peers, size, shape, signed, fresh):
+    server = [sys.executable, str(HERE / "results.py"), str(size), shape, str(signed), fresh]
+    with tempfile.TemporaryDirectory() as os.environ["URLWARD_HOME"], ExitStack() as stack:
+        started = contenders(binary, peers, server, Path(os.environ["URLWARD_HOME"]))
+        clients = {name: (stack.enter_context(client), tool) for name, client, tool in started}
+        times = {name: [] for name, (client, _) in clients.items() if client.greet()}
+        end = time.monotonic() + SECONDS_A_CASE
+        while len(times["mcp-gateway"]) < 3 or time.monotonic() < end:
+            for name, (client, tool) in clients.items():
+                # A turn is a short run of calls, so that none is timed only just after a slow peer took the caches.
+                turn = time.monotonic() + 0.1
+                while time.monotonic() < turn:
+                    times[name].append(client.call(tool, at_least=size * 0.9))
+        peak = clients["urlward"][0].memory("VmHWM")
+    added = {name: statistics.median(taken) - statistics.median(times["direct"]) for name, taken in times.items()}
+    _, floor, ours, *theirs = added.values()
+    cells = " ".join(f"{value:9.3f}" for value in (floor, ours, *theirs))
+    print(f"{size:>10,} {shape:<13}{signed:<7}{fresh:<5}{cells} {ours / min(theirs):9.2f} {peak:9.0f}", flush=True)
 
 
 def start_up(command):
     times = []
     for _ in range(50):
         began = time.perf_counter()
-        with start(command) as process:
-            call(process, b'{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n')
+        with Stdio(command) as client:
+            client.request("tools/list", {})
             times.append((time.perf_counter() - began) * 1000)
-            idle = memory(process, "VmRSS")
+            idle = client.memory("VmRSS")
     print(f"{command[1]:<5} first reply {statistics.median(times):.1f} ms after start, then {idle:.1f} MiB")
 
 
-def main(binary):
-    cases = [(1000, "text", 0), (1000, "text", 3), (10**6, "text", 3), (10**6, "structured", 3)]
-    for size, shape, signed in [*cases, (10**6, "json in text", 3), (10**7, "text", 3)]:
-        for fresh in ["same", "new"]:
-            with tempfile.TemporaryDirectory() as os.environ["URLWARD_HOME"]:
-                latency(binary, size, shape, signed, fresh)
+def main(binary, peers):
     with tempfile.TemporaryDirectory() as os.environ["URLWARD_HOME"]:
         start_up([binary, "wrap", "--", "cat"])
         start_up([binary, "mcp"])
+    print("Added ms: floor, urlward, mcp-proxy, FastMCP, mcp-gateway; urlward over the fastest peer; its peak MiB")
+    for size, shape, signed in CASES:
+        for fresh in ["same", "new"]:
+            latency(binary, peers, size, shape, signed, fresh)
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[2:]) if sys.argv[1] == "serve" else main(sys.argv[1])
+    main(*(Path(argument).resolve() for argument in sys.argv[1:]))
