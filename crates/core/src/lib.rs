@@ -25,3 +25,7 @@ pub use standing::{Level, Source};
 
 /// The largest message or event that urlward reads: 64 MiB of payload, and room for its envelope.
 pub const MAX_MESSAGE_BYTES: usize = 65 << 20;
+
+/// No child process inherits these: with the key it could read every reference.
+pub const SECRET_VARIABLES: [&str; 4] =
+    ["URLWARD_KEY", "URLWARD_OLD_KEY", "URLWARD_SERVICE_TOKEN", "URLWARD_STORE_URL"];

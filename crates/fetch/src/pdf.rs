@@ -35,7 +35,8 @@ pub async fn text(pdf: Vec<u8>) -> Result<String, FetchError> {
     let own = [std::env::current_exe().map_err(local)?.into(), SUBCOMMAND.into()];
     let (program, arguments) = READER.get().and_then(|command| command.split_first()).unwrap_or((&own[0], &own[1..]));
     let mut command = Command::new(program);
-    command.args(arguments).env_remove("URLWARD_KEY").kill_on_drop(true);
+    command.args(arguments).kill_on_drop(true);
+    urlward_core::SECRET_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
     let mut reader =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(local)?;
     let mut output = Vec::new();

@@ -205,6 +205,11 @@ impl Conversation {
         &self.id
     }
 
+    /// Does now what the next event would have to, for a door that has just sent its reply.
+    pub fn catch_up(&self) {
+        self.contain(|| self.record.lock().catch_up());
+    }
+
     pub fn user_name(&self) -> &str {
         &self.user
     }
@@ -234,6 +239,7 @@ impl Conversation {
             // This process must know which arguments take URLs even while the store fails.
             definitions.news(person.state()).into_iter().for_each(|fact| person.state_mut().apply(fact));
         }
+        person.catch_up();
         definitions.annotated(&self.guard.policy().settings, person.state())
     }
 

@@ -27,12 +27,14 @@ struct Cache<R: Record> {
 
 impl<R: Record> Records<R> {
     pub fn get(&self, user: &str, name: &str, new: impl FnOnce() -> Journal<R>) -> Loaded<R> {
+        // Declared first, so that they are freed once other users no longer wait for the lock.
+        let _evicted;
         let cache = &mut *self.0.lock();
         cache.uses += 1;
         if cache.journals.len() > MOST_JOURNALS
             || (cache.uses.is_multiple_of(WEIGH_EVERY) && cache.bytes() > MOST_BYTES)
         {
-            cache.drop_older_half();
+            _evicted = cache.take_older_half();
         }
         let entry = cache
             .journals
@@ -66,9 +68,9 @@ impl<R: Record> Cache<R> {
         self.journals.values().filter_map(|(_, journal)| Some(journal.try_lock()?.size())).sum()
     }
 
-    fn drop_older_half(&mut self) {
+    fn take_older_half(&mut self) -> Vec<Loaded<R>> {
         let mut ages: Vec<u64> = self.journals.values().map(|(used, _)| *used).collect();
         let middle = *ages.select_nth_unstable(self.journals.len() / 2).1;
-        self.journals.retain(|_, (used, _)| *used >= middle);
+        self.journals.extract_if(|_, (used, _)| *used < middle).map(|(_, (_, journal))| journal).collect()
     }
 }

@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-/// A server has no use for these, and with the key it could read every reference.
-const SECRETS: [&str; 4] = ["URLWARD_KEY", "URLWARD_OLD_KEY", "URLWARD_SERVICE_TOKEN", "URLWARD_STORE_URL"];
+use urlward_core::SECRET_VARIABLES;
 
 /// Starts the server with its three streams piped, and with these variables besides its inherited ones.
 pub(crate) fn spawn(command: &[OsString], variables: &[(String, String)]) -> io::Result<(Child, Tree)> {
@@ -15,7 +14,7 @@ pub(crate) fn spawn(command: &[OsString], variables: &[(String, String)]) -> io:
     let program = which::which(program).map_or_else(|_| program.clone(), Into::into);
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    SECRETS.iter().for_each(|name| _ = command.env_remove(name));
+    SECRET_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
     command.envs(variables.iter().cloned());
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);

@@ -13,6 +13,7 @@ pub mod lines;
 #[allow(missing_docs, reason = "the names are JSON-RPC's")]
 pub mod message;
 mod outlet;
+mod received;
 mod relay;
 mod remote;
 mod server;

@@ -5,9 +5,6 @@ use std::io::{self, ErrorKind, Read};
 
 use urlward_core::MAX_MESSAGE_BYTES;
 
-use crate::Caller;
-use crate::message::{TOO_LONG, unreadable};
-
 const FIRST_BUFFER: usize = 64 << 10;
 /// A buffer that grew past this is given back once it is empty.
 const KEPT_BUFFER: usize = 16 << 20;
@@ -39,7 +36,7 @@ impl<R: Read> Lines<R> {
         Self::with_limit(reader, MAX_MESSAGE_BYTES)
     }
 
-    fn with_limit(reader: R, limit: usize) -> Self {
+    pub(crate) fn with_limit(reader: R, limit: usize) -> Self {
         Self { reader, limit, buffer: Vec::new(), start: 0, searched: 0, end: 0 }
     }
 
@@ -105,24 +102,6 @@ impl<R: Read> Lines<R> {
             }
         }
     }
-}
-
-/// A client's lines, each with its sender, for a task to await. An `Err` is the response to one that is too long.
-pub(crate) type Received = tokio::sync::mpsc::Receiver<Result<(Caller, String), String>>;
-
-/// Those from standard input.
-pub(crate) fn received_lines(caller: Caller) -> Received {
-    let (sender, received) = tokio::sync::mpsc::channel(4);
-    std::thread::spawn(move || {
-        let mut lines = Lines::new(io::stdin().lock());
-        while let Ok(Some(line)) = lines.next_message() {
-            let _ = sender.blocking_send(match line {
-                Line::Whole(bytes) => Ok((caller.clone(), text(bytes).into_owned())),
-                Line::TooLong(ends) => Err(unreadable(&text(&ends), TOO_LONG)),
-            });
-        }
-    });
-    received
 }
 
 /// Without a byte order mark and a carriage return, which Windows programs add.

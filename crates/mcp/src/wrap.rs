@@ -13,9 +13,10 @@ use urlward_core::policy::shown_name;
 
 use crate::Caller;
 use crate::child::{self, Tree};
-use crate::lines::{Line, Lines, Received, text};
+use crate::lines::{Line, Lines, text};
 use crate::message::{TOO_LONG, unreadable};
 use crate::outlet::Outlet;
+use crate::received::Received;
 use crate::relay::{Relay, Routed};
 
 /// How long a server gets to end by itself, and again after it is told to.
@@ -105,6 +106,7 @@ impl Gateway {
                 Line::Whole(bytes) => self.deliver(self.relay.server_sent(&text(bytes)), &self.client),
                 Line::TooLong(ends) => self.deliver(self.relay.server_sent_too_much(&text(&ends)), &self.client),
             }
+            self.relay.latest_chat().catch_up();
         }
         self.fail_pending();
         Event::StdoutEnded

@@ -33,6 +33,8 @@ pub struct Journal<R: Record> {
     /// The size of the last summary, and the rows and bytes since.
     sizes: Sizes,
     unsaved: Vec<R::Fact>,
+    /// Stored facts that the state has yet to take in.
+    unapplied: Vec<R::Fact>,
 }
 
 #[derive(Default)]
@@ -61,10 +63,20 @@ impl Journal<Person> {
 impl<R: Record> Journal<R> {
     fn new(user: &str, conversation: Option<String>, ttl: Duration) -> Self {
         let (state, sizes) = (R::default(), Sizes::default());
-        Self { user: user.to_owned(), conversation, ttl, names: None, state, head: None, sizes, unsaved: Vec::new() }
+        Self {
+            user: user.to_owned(),
+            conversation,
+            ttl,
+            names: None,
+            state,
+            head: None,
+            sizes,
+            unsaved: Vec::new(),
+            unapplied: Vec::new(),
+        }
     }
 
-    /// The state as of the last read or write.
+    /// The state as of the last sync.
     pub fn state(&self) -> &R {
         &self.state
     }
@@ -92,6 +104,8 @@ impl<R: Record> Journal<R> {
 
     /// The same for two journals. Usually neither has changed, and one look at the store tells that.
     pub fn sync_with<Other: Record>(&mut self, other: &mut Journal<Other>, store: &Store) -> Result<(), StoreError> {
+        self.catch_up();
+        other.catch_up();
         let opened = store.opened()?;
         let [own, others] = opened.backend.heads([&self.names(&opened).0, &other.names(&opened).0])?;
         if own == self.head { self.save(store) } else { self.sync(store) }?;
@@ -99,7 +113,12 @@ impl<R: Record> Journal<R> {
     }
 
     fn save(&mut self, store: &Store) -> Result<(), StoreError> {
-        if self.unsaved.is_empty() { Ok(()) } else { self.append(store, Vec::new()) }
+        if self.unsaved.is_empty() { Ok(()) } else { self.append(store, Vec::new()).map(|()| self.catch_up()) }
+    }
+
+    /// Takes in the last write. That waits until the state is next needed, so that a message need not wait for it.
+    pub fn catch_up(&mut self) {
+        std::mem::take(&mut self.unapplied).into_iter().for_each(|fact| self.state.apply(fact));
     }
 
     /// Adds facts that hold whatever others have added meanwhile. After a fault they wait for the next sync.
@@ -157,13 +176,15 @@ impl<R: Record> Journal<R> {
             return Ok(true);
         }
         let opened = &*store.opened()?;
+        self.catch_up();
+        // The row count may grow with the size, so that summarising costs a constant amount a row.
+        let Sizes { summary, rows, bytes, is_stale } = self.sizes;
+        let is_long = rows > 256 + (summary + bytes) / 4096 || bytes > 2 * summary + (48 << 20);
         if !self.write(opened, facts, self.head.is_none())? {
             return Ok(false);
         }
-        // The row count may grow with the size, so that summarising costs a constant amount a row.
-        let Sizes { summary, rows, bytes, is_stale } = self.sizes;
-        if is_stale || self.state.is_full() || rows > 256 + (summary + bytes) / 4096 || bytes > 2 * summary + (48 << 20)
-        {
+        if is_stale || is_long || self.state.is_full() {
+            self.catch_up();
             // If another process gets in first, it or the next writer will summarise instead.
             if let Err(error) = self.write(opened, &mut self.state.summary(), true) {
                 log::debug!("summarising was put off: {error}");
@@ -192,6 +213,7 @@ impl<R: Record> Journal<R> {
     }
 
     fn read(&mut self, store: &Store) -> Result<(), StoreError> {
+        self.catch_up();
         let opened = &*store.opened()?;
         let (journal, _) = self.names(opened);
         let found = opened.backend.read_journal(&journal, self.head.unwrap_or(-1))?;
@@ -211,6 +233,7 @@ impl<R: Record> Journal<R> {
                 return Err(fault(Unsealable::Altered));
             }
             self.take_in(position, is_summary, facts, plain.len());
+            self.catch_up();
             self.sizes.is_stale |= is_stale;
         }
         if self.head == Some(found.head) { Ok(()) } else { Err(fault(Unsealable::Altered)) }
@@ -222,8 +245,7 @@ impl<R: Record> Journal<R> {
         } else {
             (self.sizes.rows, self.sizes.bytes) = (self.sizes.rows + 1, self.sizes.bytes + size);
         }
-        facts.into_iter().for_each(|fact| self.state.apply(fact));
-        self.head = Some(position);
+        (self.unapplied, self.head) = (facts, Some(position));
     }
 
     fn names(&mut self, opened: &Opened) -> (Name, Name) {

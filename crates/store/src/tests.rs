@@ -156,7 +156,7 @@ on_each_backend! {
     fn a_budget_holds_under_races(database) {
         let spend = |_, store: Store| {
             let mut journal = synced(&store, "ann");
-            let mut once = |journal: &mut Journal<Conversation>| match journal.state().attempts(0).0 {
+            let mut once = |journal: &mut Journal<Conversation>| match (journal.catch_up(), journal.state().attempts(0).0).1 {
                 30.. => Ok(Some(false)),
                 _ => Ok(journal.try_append(&store, &mut vec![Fact::Tried { at: 0, fetches: 1, links: 0 }])?.then_some(true)),
             };

@@ -21,7 +21,7 @@ pub fn loose_key<'a>(parts: &Parts<'a>, key: &mut Vec<u8>) -> Option<Host<'a>> {
     }
     let path = key.len();
     push_decoded(parts.path, b'+', key);
-    if key[path..].windows(2).any(|pair| pair == b"/.") {
+    if memchr::memchr_iter(b'.', &key[path..]).any(|at| at > 0 && key[path + at - 1] == b'/') {
         remove_dot_segments(key, path);
     }
     if key.len() > path && key.ends_with(b"/") {

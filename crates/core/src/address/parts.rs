@@ -6,6 +6,16 @@ use std::borrow::Cow;
 use super::Host;
 use crate::text::{Part, starts_with_ignoring_case};
 
+/// The bytes that divide or end an authority.
+static IS_DELIMITER: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < 128 {
+        table[byte as usize] = matches!(byte, b'/' | b'\\' | b'?' | b'#' | b'@' | b':');
+        byte += 1;
+    }
+    table
+};
+
 /// The pieces of an http(s) URL, as spelled.
 #[derive(Clone, Copy)]
 pub struct Parts<'a> {
@@ -33,24 +43,27 @@ impl<'a> Parts<'a> {
             return None;
         }
         let rest = url.part(7 + usize::from(secure)..);
-        let (mut end, mut at_sign) = (rest.len(), None);
-        for (at, byte) in rest.bytes().enumerate().filter(|(_, byte)| !byte.is_ascii_lowercase()) {
+        let (mut end, mut at_sign, mut colon) = (rest.len(), None, None);
+        for (at, byte) in rest.bytes().enumerate().filter(|(_, byte)| IS_DELIMITER[usize::from(*byte)]) {
             match byte {
-                b'/' | b'\\' | b'?' | b'#' => {
+                b'@' => (at_sign, colon) = (Some(at), None),
+                b':' => colon = Some(at),
+                _ => {
                     end = at;
                     break;
                 }
-                b'@' => at_sign = Some(at),
-                _ => {}
             }
         }
-        let (userinfo, address) = (at_sign.map(|at| rest.part(..at)), rest.part(at_sign.map_or(0, |at| at + 1)..end));
-        let (rest, fragment) = split(rest.part(end..), b'#');
-        let (path, query) = split(rest, b'?');
-        let (host, port) = match address.bytes().rposition(|byte| byte == b':') {
-            Some(at) if !address.ends_with(']') => (address.part(..at), address.part(at + 1..)),
-            _ => (address, ""),
+        let (userinfo, start) = (at_sign.map(|at| rest.part(..at)), at_sign.map_or(0, |at| at + 1));
+        let (host, port) = match colon {
+            Some(at) if !rest.part(..end).ends_with(']') => (rest.part(start..at), rest.part(at + 1..end)),
+            _ => (rest.part(start..end), ""),
         };
+        let (mut path, mut query, mut fragment) = (rest.part(end..), None, None);
+        if memchr::memchr2(b'?', b'#', path.as_bytes()).is_some() {
+            (path, fragment) = split(path, b'#');
+            (path, query) = split(path, b'?');
+        }
         Some(Self { secure, userinfo, host, port, path, query, fragment })
     }
 

@@ -186,10 +186,24 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// How many bytes come before a quote, backslash or control character. It tests a word at a
-/// time, since `memchr` cannot search for a range and most strings are too short to repay it.
+/// How many bytes come before a quote, backslash or control character. `memchr` cannot search for
+/// a range, and most strings are too short to repay it.
 #[inline]
-fn plain_prefix(bytes: &[u8]) -> usize {
+pub(super) fn plain_prefix(bytes: &[u8]) -> usize {
+    let first = plain_words(&bytes[..bytes.len().min(16)]);
+    if first < 16 {
+        return first;
+    }
+    // Without an early exit, the compiler checks a whole block in a few vector instructions.
+    let is_special = |any: bool, byte: &u8| any | (*byte < 0x20) | (*byte == b'"') | (*byte == b'\\');
+    let blocks = bytes[16..].as_chunks::<32>().0.iter().take_while(|block| !block.iter().fold(false, is_special));
+    let plain = 16 + 32 * blocks.count();
+    plain + plain_words(&bytes[plain..])
+}
+
+/// The same, a word at a time.
+#[inline]
+fn plain_words(bytes: &[u8]) -> usize {
     const ONES: u128 = u128::MAX / 255;
     let below = |word: u128, limit: u8| word.wrapping_sub(ONES * u128::from(limit)) & !word;
     let (words, rest) = bytes.as_chunks::<16>();

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::scan::plain_prefix;
 use crate::text::Part;
 
 /// `text` as a JSON string, quotes included.
@@ -16,7 +17,7 @@ pub fn push_quoted(json: &mut String, text: &str) {
     json.reserve(text.len() + text.len() / 32 + 2);
     json.push('"');
     let mut rest = text;
-    while let Some(at) = first_special(rest.as_bytes()) {
+    while let Some(at) = Some(plain_prefix(rest.as_bytes())).filter(|&at| at < rest.len()) {
         json.push_str(rest.part(..at));
         match rest.as_bytes()[at] {
             b'"' => json.push_str("\\\""),
@@ -29,16 +30,6 @@ pub fn push_quoted(json: &mut String, text: &str) {
         rest = rest.part(at + 1..);
     }
     json.extend([rest, "\""]);
-}
-
-/// Where the first quote, backslash or control character is.
-#[inline]
-pub(super) fn first_special(bytes: &[u8]) -> Option<usize> {
-    let is_special = |byte: &u8| (*byte < 0x20) | (*byte == b'"') | (*byte == b'\\');
-    // Without an early exit, the compiler checks a whole chunk in a few instructions.
-    let is_plain = |chunk: &&[u8; 32]| !chunk.iter().fold(false, |any, byte| any | is_special(byte));
-    let plain = 32 * bytes.as_chunks().0.iter().take_while(is_plain).count();
-    bytes[plain..].iter().position(is_special).map(|at| plain + at)
 }
 
 /// The length of the valid JSON string that `json` starts with.

@@ -19,6 +19,9 @@ pub use hosts::{Announcement, CallMark, Gateway, HostFact, Hosts, Visit, is_same
 pub use person::{Approval, Grant, Need, Person, PersonFact, Request, RequestKind};
 pub use seen::{MOST_PER_MESSAGE, Match, Sighting, Sources};
 
+/// How many hosts' digests one [`Keyer`] keeps.
+const MOST_HOSTS: usize = 1024;
+
 /// State that is built from facts.
 pub trait Record: Default + Send {
     /// One thing that happened.
@@ -37,7 +40,7 @@ pub trait Record: Default + Send {
 /// Facts as bytes.
 pub fn encode<T: Serialize + ?Sized>(facts: &T) -> Vec<u8> {
     // Writing to a vector cannot fail for these types, and an empty row would fail to decode.
-    postcard::to_extend(facts, Vec::with_capacity(256)).unwrap_or_default()
+    postcard::to_stdvec(facts).unwrap_or_default()
 }
 
 /// Facts from bytes. `None` if they hold a fact that this release does not know.
@@ -48,7 +51,20 @@ pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
 /// A 64-bit fingerprint. It needs no key: digests are stored only sealed, and a collision can
 /// refuse a URL or pick another seen one, but never open an unseen one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Digest(#[serde(with = "postcard::fixint::le")] u64);
+pub struct Digest(#[serde(with = "eight_bytes")] u64);
+
+/// postcard writes a float's bytes at once, and an integer's or an array's one by one.
+mod eight_bytes {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bits: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(f64::from_bits(*bits))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+        f64::deserialize(deserializer).map(f64::to_bits)
+    }
+}
 
 impl Digest {
     /// The digest of some bytes.
@@ -78,12 +94,11 @@ pub struct Keys {
     pub site: Digest,
 }
 
-/// Computes [`Keys`], reusing its buffer and the last host's digests.
+/// Computes [`Keys`], reusing its buffer and each host's digests.
 #[derive(Default)]
 pub struct Keyer {
     buffer: Vec<u8>,
-    last_host: String,
-    last: (Digest, Digest),
+    hosts: foldhash::HashMap<Box<str>, (Digest, Digest)>,
 }
 
 impl Keys {
@@ -103,10 +118,13 @@ impl Keyer {
     /// The keys and host of `url`, if it is a valid http(s) URL.
     pub fn keys<'a>(&mut self, url: &'a str) -> Option<(Keys, Host<'a>)> {
         let host = loose_key(&Parts::of(url)?, &mut self.buffer)?;
-        if host.name() != self.last_host {
-            host.name().clone_into(&mut self.last_host);
-            self.last = (Digest::of(host.without_www()), Digest::of(site_of(host.name())));
-        }
-        Some((Keys { url: Digest::of(&self.buffer), host: self.last.0, site: self.last.1 }, host))
+        let digests = self.hosts.get(host.name()).copied().unwrap_or_else(|| {
+            let digests = (Digest::of(host.without_www()), Digest::of(site_of(host.name())));
+            if self.hosts.len() < MOST_HOSTS {
+                self.hosts.insert(host.name().into(), digests);
+            }
+            digests
+        });
+        Some((Keys { url: Digest::of(&self.buffer), host: digests.0, site: digests.1 }, host))
     }
 }

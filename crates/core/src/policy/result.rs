@@ -14,7 +14,7 @@ use crate::ledger::{CallNote, Conversation, Digest, Fact, Keyer, Keys, MOST_PER_
 use crate::reference::{PLACEHOLDER, Reference};
 use crate::scrub::Scrubber;
 use crate::standing::Source;
-use crate::text::{Link, Part, Placements, Splices, bare_links, links, www_links};
+use crate::text::{Link, Part, Placements, Splices, bare_links, in_shares, links_within, www_links};
 use crate::tools::Trust;
 
 /// Something that a server sent.
@@ -61,31 +61,56 @@ pub struct Reading<'a> {
     occurrences: Vec<(Range<usize>, Option<usize>)>,
     /// Credentials in URLs that the settings leave visible.
     vouched: Vec<Digest>,
+    /// Where each URL is in `hidden`.
+    indices: HashMap<String, usize>,
     keyer: Keyer,
     room: usize,
+    /// Where the last URL ends.
+    end: usize,
 }
 
 impl<'a> Reading<'a> {
     /// Finds the URLs in `body`, outside the `spared` ranges. With `hides` off, none is hidden.
     pub fn new(policy: &'a Policy, body: Body<'a>, trust: Trust<'_>, hides: bool, spared: &[Range<usize>]) -> Self {
+        let read = |range| Self::of_share(policy, body, range, trust, hides, spared);
+        let shares = in_shares(body.text(), read);
+        // A URL that runs over a cut may hold what the next share took for another.
+        let is_clean_cut = shares.iter().all(|(range, share)| share.end <= range.end);
+        let joined = is_clean_cut.then(|| shares.into_iter().map(|(_, share)| share).reduce(Self::followed_by));
+        let mut reading = joined.flatten().unwrap_or_else(|| read(0..body.text().len()));
+        reading.see_partial_links(trust);
+        reading
+    }
+
+    fn of_share(
+        policy: &'a Policy,
+        body: Body<'a>,
+        range: Range<usize>,
+        trust: Trust<'_>,
+        hides: bool,
+        spared: &[Range<usize>],
+    ) -> Self {
         let mut reading = Self {
             policy,
             body,
-            visible: Vec::new(),
+            visible: Vec::with_capacity(range.len() / 400),
             hidden: Vec::new(),
             occurrences: Vec::new(),
             vouched: Vec::new(),
+            indices: HashMap::default(),
             keyer: Keyer::default(),
             room: MOST_PER_MESSAGE,
+            end: 0,
         };
-        let (text, detector) = (body.text(), policy.detector());
-        let mut sources = SourceFinder::new(body, trust);
-        let mut indices: HashMap<String, usize> = HashMap::default();
-        for link in links(text, &detector).filter(|link| !spared.iter().any(|range| range.contains(&link.range.start)))
-        {
+        let (mut sources, detector) = (SourceFinder::new(body, trust), policy.detector());
+        for link in links_within(body.text(), range, &detector) {
+            reading.end = link.range.end;
+            if spared.iter().any(|range| range.contains(&link.range.start)) {
+                continue;
+            }
             let source = sources.at(&link.range, link.url());
             match &link.finding {
-                Some(finding) if hides => reading.hide(&link, finding.rule, source, &mut indices),
+                Some(finding) if hides => reading.hide(&link, finding.rule, source),
                 finding => {
                     if finding.is_some() {
                         reading.vouched.extend(credentials::carried_by(link.url(), &detector).iter().map(Digest::of));
@@ -98,22 +123,48 @@ impl<'a> Reading<'a> {
                 }
             }
         }
-        reading.see_partial_links(trust);
         reading
     }
 
-    fn hide(&mut self, link: &Link<'_>, rule: &'static str, source: Source, indices: &mut HashMap<String, usize>) {
-        let settings = &self.policy.settings;
-        let mut index = indices.get(link.url()).copied();
-        if let Some(known) = index.map(|index| &mut self.hidden[index]) {
-            known.source = std::cmp::min_by_key(known.source, source, |&source| settings.sources.rank(source));
-        } else if self.hidden.len() < settings.references.max_per_user as usize {
-            index = Some(*indices.entry(link.url().to_owned()).or_insert(self.hidden.len()));
-            let readings =
-                link.other_readings().into_iter().filter_map(|url| Some(self.keyer.keys(url)?.0.url)).collect();
-            self.hidden.push(Hidden { url: SecretUrl::new(link.url()), rule, source, reference: None, readings });
+    fn followed_by(mut self, next: Self) -> Self {
+        let mut known_as = Vec::with_capacity(next.hidden.len());
+        for hidden in next.hidden {
+            let (url, source) = (hidden.url.clone(), hidden.source);
+            known_as.push(self.index_of(url.reveal(), source, |_| hidden));
         }
+        self.occurrences
+            .extend(next.occurrences.into_iter().map(|(range, index)| (range, index.and_then(|at| known_as[at]))));
+        let fits = |sighting: &Sighting| {
+            self.room = self.room.saturating_sub(Sighting::weight(&sighting.url));
+            self.room > 0
+        };
+        self.visible.reserve_exact(next.visible.len());
+        self.visible.extend(next.visible.into_iter().take_while(fits));
+        self.vouched.extend(next.vouched);
+        self
+    }
+
+    fn hide(&mut self, link: &Link<'_>, rule: &'static str, source: Source) {
+        let index = self.index_of(link.url(), source, |keyer| {
+            let readings = link.other_readings().into_iter().filter_map(|url| Some(keyer.keys(url)?.0.url)).collect();
+            Hidden { url: SecretUrl::new(link.url()), rule, source, reference: None, readings }
+        });
         self.occurrences.push((link.range.clone(), index));
+    }
+
+    /// The place of a URL in `hidden`, to which it is added if there is room.
+    fn index_of(&mut self, url: &str, source: Source, new: impl FnOnce(&mut Keyer) -> Hidden) -> Option<usize> {
+        let (settings, count) = (&self.policy.settings, self.hidden.len());
+        if let Some(&index) = self.indices.get(url) {
+            let known = &mut self.hidden[index].source;
+            *known = std::cmp::min_by_key(*known, source, |&source| settings.sources.rank(source));
+            return Some(index);
+        }
+        (count < settings.references.max_per_user as usize).then(|| {
+            self.indices.insert(url.to_owned(), count);
+            self.hidden.push(new(&mut self.keyer));
+            count
+        })
     }
 
     fn see(&mut self, url: &str, source: Source, counts: bool) {

@@ -1,5 +1,6 @@
 //! Finds where URLs start, by vectorised search for each spelling of the scheme's colon.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
@@ -27,14 +28,17 @@ pub(super) struct Anchors<'a> {
     hits: [Option<usize>; 6],
     /// No scheme starts before this. It keeps the search backwards linear.
     floor: usize,
+    /// Nor does one end after this.
+    ceiling: usize,
 }
 
 impl<'a> Anchors<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub fn within(text: &'a str, range: Range<usize>) -> Self {
+        let part = &text.as_bytes()[range.clone()];
         // Most texts hold no entity, and one pass that shows it saves three.
-        let needles = if has_entity(text.as_bytes()) { NEEDLES.len() } else { FIRST_ENTITY };
-        let hits = std::array::from_fn(|index| NEEDLES[..needles].get(index)?.find(text.as_bytes()));
-        Self { text, hits, floor: 0 }
+        let needles = if has_entity(part) { NEEDLES.len() } else { FIRST_ENTITY };
+        let hits = std::array::from_fn(|index| Some(range.start + NEEDLES[..needles].get(index)?.find(part)?));
+        Self { text, hits, floor: range.start, ceiling: range.end }
     }
 
     /// The first URL that starts at or after `from`.
@@ -51,7 +55,7 @@ impl<'a> Anchors<'a> {
     }
 
     fn next_hit(&mut self) -> Option<usize> {
-        let rest = self.text.as_bytes().get(self.floor..)?;
+        let rest = self.text.as_bytes().get(self.floor..self.ceiling)?;
         for (hit, needle) in self.hits.iter_mut().zip(NEEDLES.iter()) {
             if hit.is_some_and(|at| at < self.floor) {
                 *hit = needle.find(rest).map(|at| at + self.floor);

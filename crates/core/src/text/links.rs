@@ -78,7 +78,12 @@ type Reading = (usize, Option<Finding>);
 
 /// Every http(s) URL in `text`, in order, in time linear in its length.
 pub fn links<'a>(text: &'a str, detector: &Detector) -> impl Iterator<Item = Link<'a>> {
-    let mut anchors = Anchors::new(text);
+    links_within(text, 0..text.len(), detector)
+}
+
+/// Those whose scheme lies in `range`.
+pub fn links_within<'a>(text: &'a str, range: Range<usize>, detector: &Detector) -> impl Iterator<Item = Link<'a>> {
+    let mut anchors = Anchors::within(text, range);
     let mut from = 0;
     std::iter::from_fn(move || {
         loop {

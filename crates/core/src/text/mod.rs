@@ -12,14 +12,16 @@ mod links;
 mod paging;
 mod placement;
 mod readings;
+mod shares;
 mod splice;
 
 use std::slice::SliceIndex;
 
 pub use bare::{Bare, bare_links, is_file_like, www_links};
-pub use links::{Link, links};
+pub use links::{Link, links, links_within};
 pub use paging::page_end;
 pub use placement::{Placement, Placements};
+pub(crate) use shares::in_shares;
 pub use splice::Splices;
 
 /// Slicing that cannot panic in a release build.

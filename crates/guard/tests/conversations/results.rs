@@ -181,3 +181,19 @@ fn awkward_spellings_hide_the_token_and_leave_the_rest() {
     }
     assert_eq!(chat.result("fetch", json!(format!("bad sig {}...", hex(1, 40)))), "bad sig _hidden_...");
 }
+
+#[test]
+fn a_result_that_is_read_on_several_cores_is_cleaned_like_its_rows() {
+    let chat = Chat::new("");
+    let name = ["a", "b", "c", "d", "e", "f", "g", "h"].join(" ");
+    let rows = [
+        format!("https://files.example/{name}.pdf?X-Amz-Signature={}", secret()),
+        format!("see {} and https://docs.example/a.", signed()),
+    ];
+    let cleaned = rows.clone().map(|row| chat.result("get_files", json!(row)));
+    // The padding moves the cut between the shares through a row, the middle of a URL included.
+    for padding in (0..400).step_by(23) {
+        let many = |rows: Vec<serde_json::Value>| json!(["x".repeat(padding), vec![rows; 1200]]);
+        assert!(chat.result("get_files", many(rows.iter().map(|row| json!(row)).collect())) == many(cleaned.to_vec()));
+    }
+}

@@ -14,9 +14,9 @@ use std::time::Duration;
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::Caller;
-use crate::lines::{Received, received_lines};
 use crate::message::{Message, id_key};
 use crate::outlet::Outlet;
+use crate::received::{Received, received_lines};
 use crate::relay::Relay;
 use crate::tools::block_on;
 pub use headers::mirrored;

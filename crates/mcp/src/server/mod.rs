@@ -13,9 +13,9 @@ use urlward_core::tools::OWN_CONNECTOR;
 
 use crate::Caller;
 use crate::asker::{Asker, Heard};
-use crate::lines::{Received, received_lines};
 use crate::message::{INVALID_REQUEST, METHOD_NOT_FOUND, Message, error, id_key, unreadable};
 use crate::outlet::Outlet;
+use crate::received::{Received, received_lines};
 use crate::tools::{Tools, block_on};
 
 /// The revisions that begin with `initialize`, the newest first.
