@@ -1,0 +1,29 @@
+//! Reading shell commands.
+#![no_main]
+
+use urlward_core::json::{Json, quote};
+use urlward_core::policy::{Door, Outcome};
+use urlward_core::shell::runs;
+use urlward_fuzz::decide;
+
+fn passes(script: &str) -> bool {
+    let (arguments, door) =
+        (format!(r#"{{"command":{}}}"#, quote(script)), Door::Hook { rewrites: true, before_gateway: false });
+    match decide("claude-code", "Bash", Json::parse(&arguments).unwrap(), door).outcome {
+        Outcome::Allow { arguments: sent, .. } => assert_eq!(sent, arguments, "a command is never rewritten"),
+        Outcome::Stop(_) => return false,
+    }
+    true
+}
+
+libfuzzer_sys::fuzz_target!(|script: &str| {
+    passes(script);
+    assert!(!passes(&format!("curl https://a.example/\n{script}")), "nothing that follows hides a request");
+    let Ok(quoted) = shlex::try_quote(script) else { return };
+    let echo = runs(&format!("echo {quoted}"), &|_| None);
+    assert!(echo.len() == 1 && echo[0].arguments == [script], "a quoted word is only a word");
+    assert!(
+        !passes(&format!("echo {quoted} && sudo curl -H {quoted} a.example/b")),
+        "nor does a quoted word before it"
+    );
+});
