@@ -22,6 +22,7 @@ SCRIPTED = [sys.executable, str(TESTS / "servers/scripted.py")]
 CANARY = secrets.token_hex(32)
 QUERY = f"X-Amz-Expires=3600&X-Amz-Signature={CANARY}"
 SIGNED = f"https://files.example/q3.pdf?{QUERY}"
+PLACEHOLDER = "urlward:link-unavailable-call-the-tool-again"
 PATIENCE = 60
 
 

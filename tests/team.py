@@ -25,12 +25,12 @@ def token_of(user, signer=SIGNER, algorithm="ES256", headers=None, **claims):
 
 
 class Server:
-    def __init__(self, urlward, **env):
+    def __init__(self, urlward, launcher=(), **env):
         self.log = urlward.folder / f"serve-{secrets.token_hex(4)}.log"
         env = urlward.env | {"URLWARD_SERVICE_TOKEN": SERVICE_TOKEN} | env
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
-                [BINARY, "serve", "--listen", "127.0.0.1:0"], env=env, cwd=urlward.cwd, stderr=log
+                [*launcher, BINARY, "serve", "--listen", "127.0.0.1:0"], env=env, cwd=urlward.cwd, stderr=log
             )
         self.heard = []
         urlward.peers.append(self)

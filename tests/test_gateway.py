@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conftest import BINARY, CANARY, PATIENCE, QUERY, SCRIPTED, SIGNED, reference_in
+from conftest import BINARY, CANARY, PATIENCE, PLACEHOLDER, QUERY, SCRIPTED, SIGNED, reference_in
 
 
 def raw(gateway, *lines, method="tools/call", **more):
@@ -173,9 +173,9 @@ def test_with_no_key_or_a_locked_store_the_call_completes_with_a_placeholder(url
     urlward.supplied(SIGNED)
     with sqlite3.connect(urlward.home / "data/store.db") as lock:
         lock.execute("BEGIN IMMEDIATE")
-        assert urlward.supplied(SIGNED) == ["urlward:link-unavailable-call-the-tool-again"]
+        assert urlward.supplied(SIGNED) == [PLACEHOLDER]
     (urlward.home / "key").unlink()
-    assert urlward.supplied(SIGNED) == ["urlward:link-unavailable-call-the-tool-again"]
+    assert urlward.supplied(SIGNED) == [PLACEHOLDER]
     assert "is missing" in urlward.peers[-1].log.read_text()
 
 

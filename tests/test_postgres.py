@@ -9,11 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trustme
-from conftest import CANARY, QUERY, SIGNED
+from conftest import CANARY, PLACEHOLDER, QUERY, SIGNED
 from postgres import Postgres
 from team import KEY, Server, until
-
-PLACEHOLDER = "urlward:link-unavailable-call-the-tool-again"
 
 
 @pytest.fixture(scope="module")
