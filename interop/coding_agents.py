@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import socket
 import ssl
 import subprocess
@@ -11,13 +10,9 @@ import sys
 import pytest
 import trustme
 from conftest import BINARY, CANARY, QUERY, TESTS
-from models import Model
+from models import Model, last_reference
 
 LINKS = str(TESTS / "servers/links.py")
-
-
-def last_reference(request):
-    return re.findall(r"urlref:[a-z2-7]{12}", request)[-1]
 
 
 class Agent:

@@ -5,6 +5,7 @@ steps run out, the model says "done".
 """
 
 import json
+import re
 
 from conftest import Web
 
@@ -113,3 +114,7 @@ class Routes:
     def get(self, path, default):
         api = next((api for ending, api in self.by_ending.items() if path.endswith(ending)), None)
         return (lambda handler: api(json.loads(handler.body))) if api else default
+
+
+def last_reference(request):
+    return re.findall(r"urlref:[a-z2-7]{12}", request)[-1]

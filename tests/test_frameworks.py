@@ -1,7 +1,6 @@
 """The examples and the integrations, with the real frameworks against a scripted model."""
 
 import asyncio
-import re
 import subprocess
 import sys
 import urllib.request
@@ -9,13 +8,8 @@ from pathlib import Path
 
 import pytest
 from conftest import CANARY, PATIENCE, QUERY, TESTS
-from models import Model
-
+from models import Model, last_reference
 from urlward import Guard
-
-
-def last_reference(request):
-    return re.findall(r"urlref:[a-z2-7]{12}", request)[-1]
 
 
 @pytest.fixture
@@ -65,7 +59,6 @@ def fetch(url: str) -> str:
 def test_the_agents_sdk_with_its_own_tools_an_mcp_server_and_a_handoff(urlward, web, model):
     from agents import Agent, Runner, function_tool
     from agents.mcp import MCPServerStdio
-
     from urlward.integrations.openai_agents import protect
 
     prompt, check = play(model, web, ("get_link", {}), "fetch")
@@ -92,7 +85,6 @@ def test_langchain_and_langgraph_with_their_own_tools(urlward, web, model, kind)
     from langchain_openai import ChatOpenAI
     from langgraph.graph import START, MessagesState, StateGraph
     from langgraph.prebuilt import ToolNode, tools_condition
-
     from urlward.integrations.langchain import UrlwardMiddleware
 
     def get_link() -> dict:

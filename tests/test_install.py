@@ -2,9 +2,9 @@
 
 import json
 import shutil
-import tomllib
 
 import pytest
+import tomllib
 from conftest import BINARY
 
 JSONC = """\ufeff// Mine.

@@ -17,12 +17,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pydantic
 import pytest
+import urlward as package
 from conftest import CANARY, QUERY, SIGNED
 from fpdf import FPDF
 from postgres import Postgres
 from team import KEY
-
-import urlward as package
 from urlward import Guard, ToolError, UnscannableError
 
 PASTED, COMPOSED = "https://docs.example/start", "https://evil.example/?d=secret"

@@ -9,7 +9,6 @@ import sys
 from typing import Any
 
 import anthropic
-
 import urlward
 
 chat = urlward.Guard().conversation(user="ann", id=f"anthropic-{os.getpid()}")

@@ -7,9 +7,8 @@ python langchain_agent.py "Download the plan"
 import os
 import sys
 
-from langchain.agents import create_agent
-
 import urlward
+from langchain.agents import create_agent
 from urlward.integrations.langchain import UrlwardMiddleware
 
 

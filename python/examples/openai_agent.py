@@ -7,9 +7,8 @@ python openai_agent.py "Download the plan"
 import os
 import sys
 
-from agents import Agent, Runner, function_tool
-
 import urlward
+from agents import Agent, Runner, function_tool
 from urlward.integrations.openai_agents import protect
 
 

@@ -90,7 +90,7 @@ class Conversation:
         return Answer(text if checked is None else checked, [Source(*source) for source in sources])
 
     def settle(self, request: ApprovalRequest | str, decision: str | bool) -> bool:
-        """Gives the person's answer to a waiting request, or to its id. False if it does not wait or take that answer."""
+        """Gives the person's answer to a request, or to its id. False if it does not wait or take that answer."""
         word = {True: "once", False: "deny"}[decision] if isinstance(decision, bool) else decision
         if word not in ("once", "site", "always", "deny"):
             raise ValueError('an approval is True, False, "once", "site", "always" or "deny"')
