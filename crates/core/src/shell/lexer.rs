@@ -116,7 +116,8 @@ impl Lexer<'_, '_> {
                 _ if self.take("\\\n") || self.take("\\\r\n") => {}
                 ' ' | '\t' | '\r' => _ = self.next(),
                 '#' => self.rest = self.rest.part(self.rest.find('\n').unwrap_or(self.rest.len())..),
-                _ if Some(c) == closer && groups == 0 => break,
+                // A backquote closes even inside an open group, and no word would consume it.
+                _ if Some(c) == closer && (groups == 0 || c == '`') => break,
                 '<' | '>' if !self.rest.part(1..).starts_with('(') => {
                     self.redirection(&mut command, &mut documents, closer);
                 }
