@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
@@ -12,6 +13,10 @@ use rusqlite::hooks::Wal;
 
 /// The log's length, in pages, at which a checkpoint starts.
 const DUE_AT: i32 = 3000;
+/// After a pass this quick, so little is left that writes can wait for it.
+const QUICK_PASS: Duration = Duration::from_millis(3);
+/// On a disk that cannot keep up, writes must wait in the end, or the log would never stop growing.
+const MOST_PASSES: usize = 12;
 /// The first process to open the file reads the whole log, so one that leaves keeps it to this many bytes.
 const LONGEST_LEFT: u64 = 384 << 10;
 
@@ -43,8 +48,15 @@ impl Checkpoints {
         let catch_up = move || {
             // Each pass leaves less for the last, during which nothing is written, so that the log can start again.
             let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE;
-            let _ =
-                Connection::open_with_flags(path, flags).map(|own| (0..3).for_each(|_| checkpoint(&own, "PASSIVE")));
+            if let Ok(own) = Connection::open_with_flags(path, flags) {
+                for _ in 0..MOST_PASSES {
+                    let began = Instant::now();
+                    checkpoint(&own, "PASSIVE");
+                    if began.elapsed() < QUICK_PASS {
+                        break;
+                    }
+                }
+            }
             checkpoint(&writer.lock(), "PASSIVE");
         };
         *running = std::thread::Builder::new().spawn(catch_up).ok();
@@ -55,7 +67,7 @@ impl Checkpoints {
         let mut log = self.path.clone().into_os_string();
         log.push("-wal");
         if std::fs::metadata(log).is_ok_and(|log| log.len() > LONGEST_LEFT) {
-            let _ = connection.busy_timeout(std::time::Duration::ZERO);
+            let _ = connection.busy_timeout(Duration::ZERO);
             checkpoint(connection, "TRUNCATE");
         }
     }

@@ -86,7 +86,7 @@ impl Backend for Sqlite {
     fn read_journal(&self, journal: &Name, after: i64) -> Result<Option<Rows>, StoreError> {
         // One statement, so that the head and the rows are of one moment.
         const READ: &str = timed!(
-            "SELECT head, position, sealed FROM journals j LEFT JOIN entries e ON e.journal = j.journal AND position > ?2
+            "SELECT head, position, sealed FROM journals j LEFT JOIN entries e ON e.journal_id = j.id AND position > ?2
              WHERE j.journal = ?1 AND expires_at >",
             now,
             "ORDER BY position"
@@ -116,17 +116,18 @@ impl Backend for Sqlite {
                 run(db, "DELETE FROM journals WHERE journal = ? AND expires_at <= ?", params![journal, now])?;
                 run(
                     db,
-                    "INSERT OR IGNORE INTO journals VALUES (?, ?, ?, ?)",
+                    "INSERT OR IGNORE INTO journals VALUES (NULL, ?, ?, ?, ?)",
                     params![journal, owner, position, expires_at],
                 )?
             };
             if claimed == 0 {
                 return Ok(false);
             }
+            let id = number(db, "SELECT id FROM journals WHERE journal = ?", [journal])?;
             if row.replaces_earlier {
-                run(db, "DELETE FROM entries WHERE journal = ?", [journal])?;
+                run(db, "DELETE FROM entries WHERE journal_id = ?", [id])?;
             }
-            run(db, "INSERT INTO entries VALUES (?, ?, ?)", params![journal, position, row.sealed]).map(|_| true)
+            run(db, "INSERT INTO entries VALUES (?, ?, ?)", params![id, position, row.sealed]).map(|_| true)
         })
     }
 

@@ -24,20 +24,23 @@ CREATE TRIGGER refs_removed AFTER DELETE ON refs BEGIN
     UPDATE facts SET value = value - 1 WHERE name = 'references';
 END;
 
+-- Names are hashes, so rows in their order would scatter each write to a page of its own. In the
+-- order of `id`, the journals in use share a few pages, and so do their entries.
 CREATE TABLE journals (
-    journal BLOB PRIMARY KEY,
+    id INTEGER PRIMARY KEY,
+    journal BLOB NOT NULL UNIQUE,
     owner BLOB NOT NULL,
     head INTEGER NOT NULL,
     expires_at INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
+) STRICT;
 CREATE INDEX journals_by_owner ON journals (owner);
 
 CREATE TABLE entries (
-    journal BLOB NOT NULL,
+    journal_id INTEGER NOT NULL,
     position INTEGER NOT NULL,
     sealed BLOB NOT NULL,
-    UNIQUE (journal, position)
+    UNIQUE (journal_id, position)
 ) STRICT;
 CREATE TRIGGER journal_removed AFTER DELETE ON journals BEGIN
-    DELETE FROM entries WHERE journal = old.journal;
+    DELETE FROM entries WHERE journal_id = old.id;
 END;
