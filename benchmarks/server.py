@@ -47,7 +47,7 @@ def events(user):
 
 def load(address, seconds, rate, report):
     users, poller, flights = deque((user, next(user)) for user in map(events, range(1000))), select.epoll(), {}
-    idle = [socket.create_connection(address.split(":")) for _ in range(128 if rate else 32)]
+    idle = deque(socket.create_connection(address.split(":")) for _ in range(128 if rate else 32))
     for connection in idle:
         poller.register(connection, select.EPOLLIN)
     due = time.perf_counter()
@@ -55,7 +55,7 @@ def load(address, seconds, rate, report):
         taken, end = [], time.perf_counter() + seconds / 10
         while (now := time.perf_counter()) < end:
             while idle and due <= now:
-                connection, (user, body) = idle.pop(), users.popleft()
+                connection, (user, body) = idle.popleft(), users.popleft()
                 flights[connection.fileno()] = connection, user, due if rate else now
                 connection.sendall(HEAD % (len(body), body.encode()))
                 due += 1 / rate if rate else 0
