@@ -179,7 +179,9 @@ impl<R: Record> Journal<R> {
         self.catch_up();
         // The row count may grow with the size, so that summarising costs a constant amount a row.
         let Sizes { summary, rows, bytes, is_stale } = self.sizes;
-        let is_long = rows > 256 + (summary + bytes) / 4096 || bytes > 2 * summary + (48 << 20);
+        // It differs by journal, or users who started together would all be summarised at once.
+        let usual = 128 + usize::from(self.names(opened).0[0] / 2);
+        let is_long = rows > usual + (summary + bytes) / 4096 || bytes > 2 * summary + (48 << 20);
         if !self.write(opened, facts, self.head.is_none())? {
             return Ok(false);
         }
