@@ -15,7 +15,7 @@ fn clean(body: Body<'_>) -> String {
     let mut reading = Reading::new(&POLICY, body, trust, true, &[]);
     reading.hidden.iter_mut().for_each(|hidden| hidden.reference = Some(Reference::from_bits(0)));
     reading.facts("tool", &Conversation::default(), None);
-    reading.finish(body.text(), None, &[]).into_owned()
+    reading.finish(body.text(), None, &[]).joined().into_owned()
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

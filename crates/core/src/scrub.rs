@@ -4,10 +4,11 @@
 //! Secrets arrive one download at a time, so this is a prefix table that grows in place. An
 //! automaton would have to be rebuilt for each.
 
+use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use data_encoding::{BASE64_NOPAD, BASE64URL_NOPAD, HEXLOWER, HEXUPPER};
+use foldhash::HashMap;
 
 use crate::address::percent_decoded;
 use crate::detect::{Detector, long_random_tokens};
@@ -33,47 +34,72 @@ pub fn secret_parts(url: &str, detector: &Detector<'_>) -> Vec<String> {
     parts
 }
 
-/// Every spelling of some secrets.
+/// Some secrets. A server holds very many, so only the start of each spelling is kept.
 #[derive(Default)]
 pub struct Scrubber {
+    /// Oldest first.
+    secrets: VecDeque<Box<str>>,
+    /// How many of them `prefixes` covers.
+    indexed: usize,
+    /// In order: how each spelling starts, and its secret's place.
+    prefixes: Vec<([u8; PREFIX], u16)>,
+}
+
+/// One text's search.
+struct Search<'a> {
+    scrubber: &'a Scrubber,
     /// A bit for each hash of a prefix, which spares most positions the table.
-    filter: Vec<u64>,
-    /// In order: how each spelling starts, and whose it is.
-    prefixes: Vec<([u8; PREFIX], u32)>,
-    /// The spellings are kept only once one has been near a match, since a server holds many secrets.
-    secrets: Vec<(Box<str>, OnceLock<Vec<String>>)>,
+    filter: [u64; 1024],
+    /// The spellings of those secrets that have been near a match.
+    spelled: HashMap<u16, Vec<String>>,
 }
 
 impl Scrubber {
     /// Adds a secret, as it is spelled in its URL.
     pub fn add(&mut self, secret: &str) {
-        let plain = percent_decoded(secret);
-        // A password such as `postgres` is also a word, and scrubbing it would damage messages.
-        let is_word =
-            plain.bytes().all(|byte| byte.is_ascii_lowercase()) || plain.bytes().all(|byte| byte.is_ascii_digit());
-        if is_word && plain.len() < UNMISTAKABLE {
-            return;
-        }
-        let index = self.secrets.len() as u32;
-        self.filter.resize(1024, 0);
-        self.secrets.push((secret.into(), OnceLock::new()));
-        for prefix in spellings(secret).iter().filter_map(|spelling| spelling.as_bytes().first_chunk().copied()) {
-            let bit = hash(&prefix);
-            self.filter[bit / 64] |= 1 << (bit % 64);
-            if let Err(at) = self.prefixes.binary_search(&(prefix, index)) {
-                self.prefixes.insert(at, (prefix, index));
-            }
+        self.secrets.push_back(secret.into());
+    }
+
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.secrets.iter().map(|secret| &**secret)
+    }
+
+    pub(crate) fn forget_oldest(&mut self, count: usize) {
+        self.secrets.drain(..count);
+        self.indexed = self.indexed.saturating_sub(count);
+        self.prefixes.retain_mut(|(_, place)| {
+            usize::from(*place).checked_sub(count).map(|earlier| *place = earlier as u16).is_some()
+        });
+    }
+
+    /// Works out the spellings of what was added. That waits until there is a text, which many processes never get.
+    fn index(&mut self) {
+        let fresh = self.secrets.iter().zip(0..=u16::MAX).skip(self.indexed).flat_map(|(secret, place)| {
+            spellings(secret).into_iter().filter_map(move |one| Some((*one.as_bytes().first_chunk()?, place)))
+        });
+        let mut fresh: Vec<_> = fresh.collect();
+        self.indexed = self.secrets.len().min(usize::from(u16::MAX) + 1);
+        if !fresh.is_empty() {
+            fresh.sort_unstable();
+            fresh.dedup();
+            self.prefixes.reserve_exact(fresh.len());
+            self.prefixes.extend(fresh);
+            // This sort merges runs that are already in order.
+            self.prefixes.sort();
         }
     }
 
     /// Adds a splice for each secret in `text` that lies outside `spared`, which is in order.
-    pub fn scrub(&self, text: &str, spared: &[Range<usize>], splices: &mut Splices) {
+    pub fn scrub(&mut self, text: &str, spared: &[Range<usize>], splices: &mut Splices) {
+        self.index();
         if self.prefixes.is_empty() {
             return;
         }
+        let mut search = Search { scrubber: self, filter: [0; 1024], spelled: HashMap::default() };
+        self.prefixes.iter().map(|(prefix, _)| hash(prefix)).for_each(|bit| search.filter[bit / 64] |= 1 << (bit % 64));
         let mut from = 0;
         for gap in spared.iter().chain([&(text.len()..text.len())]) {
-            while let Some(found) = self.find(text.as_bytes(), from..gap.start.max(from)) {
+            while let Some(found) = search.find(text.as_bytes(), from..gap.start.max(from)) {
                 from = found.end;
                 // Outside a string only digits can match, and a number must stay a number.
                 let is_number = text.part(found.clone()).bytes().all(|byte| byte.is_ascii_digit());
@@ -82,22 +108,27 @@ impl Scrubber {
             from = from.max(gap.end);
         }
     }
+}
 
-    fn find(&self, text: &[u8], within: Range<usize>) -> Option<Range<usize>> {
+impl Search<'_> {
+    fn find(&mut self, text: &[u8], within: Range<usize>) -> Option<Range<usize>> {
+        let Self { scrubber: Scrubber { secrets, prefixes, .. }, filter, spelled } = self;
         let windows = text[within.clone()].array_windows::<PREFIX>().zip(within.start..);
-        let mut likely = windows.filter(|(prefix, _)| self.filter[hash(prefix) / 64] >> (hash(prefix) % 64) & 1 == 1);
+        let mut likely = windows.filter(|(prefix, _)| filter[hash(prefix) / 64] >> (hash(prefix) % 64) & 1 == 1);
         likely.find_map(|(prefix, start)| {
-            let first = self.prefixes.partition_point(|(known, _)| known < prefix);
-            let owners = self.prefixes[first..].iter().take_while(|(known, _)| known == prefix);
-            let secrets = owners.map(|(_, index)| &self.secrets[*index as usize]);
-            let spellings = secrets.flat_map(|(secret, all)| all.get_or_init(|| spellings(secret)));
+            let first = prefixes.partition_point(|(known, _)| known < prefix);
+            let owners = prefixes[first..].iter().take_while(|(known, _)| known == prefix);
             let matched = |one: &String| {
                 let same = one.bytes().zip(&text[start..within.end]).take_while(|(a, b)| a == *b).count();
                 // Servers shorten what they echo. JWTs of one issuer start alike, so those must be whole.
                 let is_start = same >= SHORTENED && one.is_ascii() && !one.contains('\\') && !one.starts_with("eyJ");
                 (same >= PREFIX && (same == one.len() || is_start)).then_some(same)
             };
-            let length = spellings.filter_map(matched).max()?;
+            let longest = |&(_, place): &(_, u16)| {
+                let all = spelled.entry(place).or_insert_with(|| spellings(&secrets[usize::from(place)]));
+                all.iter().filter_map(matched).max()
+            };
+            let length = owners.filter_map(longest).max()?;
             let escape = escape_around(text, start);
             let follows_word = start > 0 && text[start - 1].is_ascii_alphanumeric() && !follows_escape(text, start);
             let in_word = follows_word || text.get(start + length).is_some_and(u8::is_ascii_alphanumeric);
@@ -125,9 +156,17 @@ fn follows_escape(text: &[u8], at: usize) -> bool {
 
 fn spellings(spelled: &str) -> Vec<String> {
     let plain = &*percent_decoded(spelled);
+    // A password such as `postgres` is also a word, and scrubbing it would damage messages.
+    let is_word =
+        plain.bytes().all(|byte| byte.is_ascii_lowercase()) || plain.bytes().all(|byte| byte.is_ascii_digit());
+    if is_word && plain.len() < UNMISTAKABLE {
+        return Vec::new();
+    }
     let encode = |spell: fn(u8) -> String| -> String {
         let keeps = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte);
-        plain.bytes().map(|byte| if keeps(byte) { char::from(byte).to_string() } else { spell(byte) }).collect()
+        let mut encoded = String::with_capacity(plain.len());
+        plain.bytes().for_each(|byte| if keeps(byte) { encoded.push(byte.into()) } else { encoded += &spell(byte) });
+        encoded
     };
     let mut all = vec![
         spelled.to_owned(),

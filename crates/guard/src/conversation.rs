@@ -207,7 +207,7 @@ impl Conversation {
 
     /// Does now what the next event would have to, for a door that has just sent its reply.
     pub fn catch_up(&self) {
-        self.contain(|| self.record.lock().catch_up());
+        self.contain(|| _ = self.record.lock().state());
     }
 
     pub fn user_name(&self) -> &str {
@@ -237,9 +237,8 @@ impl Conversation {
         let news = Vec::from_iter(definitions.news(person.state()));
         if !self.keep(&mut person, read, news) {
             // This process must know which arguments take URLs even while the store fails.
-            definitions.news(person.state()).into_iter().for_each(|fact| person.state_mut().apply(fact));
+            definitions.news(person.state()).into_iter().for_each(|fact| person.state().apply(fact));
         }
-        person.catch_up();
         definitions.annotated(&self.guard.policy().settings, person.state())
     }
 

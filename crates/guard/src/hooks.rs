@@ -161,7 +161,8 @@ impl Hook<'_> {
         // After a fault the hook checks the call, and refuses it if it has to.
         let _ = person.sync(&self.chat.guard.0.store);
         let is_near = |gateway: &&Gateway| !self.shares_parent || gateway.host == self.host;
-        let gateways = person.state().hosts().gateways().filter(is_near);
+        let person = person.state();
+        let gateways = person.hosts().gateways().filter(is_near);
         let running: Vec<_> = gateways.filter(|gateway| (self.is_running)(&gateway.process)).collect();
         if running.iter().any(|gateway| gateway.host == self.host && is_same_name(&gateway.connector, server)) {
             return Checker::Gateway;
@@ -170,7 +171,7 @@ impl Hook<'_> {
         let has_tool = |(connector, tool)| {
             running.iter().any(|gateway| gateway.connector == connector) && is_same_name(tool, call.tool)
         };
-        Checker::Hook { before_gateway: running.is_empty() || person.state().tools().any(has_tool) }
+        Checker::Hook { before_gateway: running.is_empty() || person.tools().any(has_tool) }
     }
 
     fn announce(&self, call: Hooked<'_>, verdict: Option<&Verdict<'_>>) {

@@ -1,4 +1,4 @@
-//! The journals that this process has loaded. Dropping one loses nothing, since it is read again.
+//! The journals that this process has loaded. One that is dropped is read again when it is next needed.
 
 use std::sync::Arc;
 
@@ -34,7 +34,8 @@ impl<R: Record> Records<R> {
         if cache.journals.len() > MOST_JOURNALS
             || (cache.uses.is_multiple_of(WEIGH_EVERY) && cache.bytes() > MOST_BYTES)
         {
-            _evicted = cache.take_older_half();
+            let middle = cache.middle_use();
+            _evicted = cache.take_unused_since(middle);
         }
         let entry = cache
             .journals
@@ -44,18 +45,12 @@ impl<R: Record> Records<R> {
         Arc::clone(&entry.1)
     }
 
-    /// Drops the journals that have not been used since the last time, unless they hold what the store does not.
+    /// Drops the journals that have not been used since the last time.
     pub fn drop_idle(&self) {
-        let mut cache = self.0.lock();
-        let since = cache.tidied;
-        let is_idle = |_: &_, (used, journal): &mut (u64, Loaded<R>)| {
-            *used <= since && journal.try_lock().is_some_and(|journal| !journal.has_unsaved())
-        };
-        let idle: Vec<_> = cache.journals.extract_if(is_idle).collect();
-        cache.tidied = cache.uses;
-        // Freeing them takes a while.
-        drop(cache);
-        drop(idle);
+        let _evicted;
+        let cache = &mut *self.0.lock();
+        let since = std::mem::replace(&mut cache.tidied, cache.uses);
+        _evicted = cache.take_unused_since(since);
     }
 
     pub fn forget(&self, user: &str) {
@@ -68,9 +63,20 @@ impl<R: Record> Cache<R> {
         self.journals.values().filter_map(|(_, journal)| Some(journal.try_lock()?.size())).sum()
     }
 
-    fn take_older_half(&mut self) -> Vec<Loaded<R>> {
-        let mut ages: Vec<u64> = self.journals.values().map(|(used, _)| *used).collect();
-        let middle = *ages.select_nth_unstable(self.journals.len() / 2).1;
-        self.journals.extract_if(|_, (used, _)| *used < middle).map(|(_, (_, journal))| journal).collect()
+    fn middle_use(&self) -> u64 {
+        let mut uses: Vec<u64> = self.journals.values().map(|(used, _)| *used).collect();
+        *uses.select_nth_unstable(self.journals.len() / 2).1
+    }
+
+    /// Spares those that hold facts which the store does not, unless that would lift the bound on their number.
+    fn take_unused_since(&mut self, since: u64) -> Vec<Loaded<R>> {
+        let holds_more = |journal: &Loaded<R>| journal.try_lock().is_none_or(|journal| journal.has_unsaved());
+        let mut spared = 0;
+        let goes = |_: &_, (used, journal): &mut (u64, Loaded<R>)| {
+            let stays = *used <= since && spared < MOST_JOURNALS / 4 && holds_more(journal);
+            spared += usize::from(stays);
+            *used <= since && !stays
+        };
+        self.journals.extract_if(goes).map(|(_, (_, journal))| journal).collect()
     }
 }

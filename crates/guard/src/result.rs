@@ -7,6 +7,7 @@ use urlward_core::Source;
 use urlward_core::json::{Json, quote};
 use urlward_core::ledger::{self, CallNote, Digest, Fact, Person};
 use urlward_core::policy::{Body, Issuer, Original, Reading};
+use urlward_core::text::Spliced;
 use urlward_core::tools::{Profile, Trust};
 use urlward_store::StoreError;
 
@@ -65,7 +66,7 @@ impl Conversation {
         body: Body<'a>,
         spared: &[Range<usize>],
         pass: Pass,
-    ) -> Cow<'a, str> {
+    ) -> Spliced<'a> {
         let (store, policy) = (&self.guard.0.store, self.guard.policy());
         let (mut person, mut record) = (self.person.lock(), self.record.lock());
         let read = person.sync_with(&mut record, store).inspect_err(|fault| self.guard.warn(fault));
@@ -95,7 +96,7 @@ impl Conversation {
             reading.hidden.iter_mut().for_each(|hidden| hidden.reference = None);
         }
         self.audit_hidden(tool, &reading.hidden, "placeholder");
-        reading.finish(body.text(), person.state_mut().scrubber(tool.connector), spared)
+        reading.finish(body.text(), person.state().scrubber(tool.connector), spared)
     }
 
     fn context(

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use urlward_core::json::Json;
 use urlward_core::policy::Body;
-use urlward_core::text::Part;
+use urlward_core::text::{Part, Spliced};
 use urlward_core::trim;
 
 use crate::folder::Draft;
@@ -31,27 +31,45 @@ impl Conversation {
         body: Body<'a>,
         spared: &[Range<usize>],
     ) -> Option<Cow<'a, str>> {
+        self.clean_in_pieces(tool, channel, body, spared).map(Spliced::joined)
+    }
+
+    /// The same, for a door that can write it without a copy.
+    #[doc(hidden)]
+    pub fn clean_in_pieces<'a>(
+        &self,
+        tool: Tool<'_>,
+        channel: Channel,
+        body: Body<'a>,
+        spared: &[Range<usize>],
+    ) -> Option<Spliced<'a>> {
         let (policy, steps) = (self.guard.policy(), &self.guard.policy().settings.results);
         let limit =
             steps.move_larger_than.map(usize::from).filter(|_| matches!(channel, Channel::Result | Channel::Error));
         let is_content = !matches!(channel, Channel::Description | Channel::Listing | Channel::Log);
+        if !steps.strip_binary && steps.mask.is_empty() && limit.is_none() {
+            return self.contain(|| self.hide(tool, channel, body, spared, Pass::Whole));
+        }
         self.contain(|| {
             let mut text = Progress { original: body, edited: None, spared: spared.to_vec() };
             if steps.strip_binary && is_content {
                 text.step(|body, _| trim::strip_binary(body))?;
             }
             let limit = limit.filter(|&limit| text.edited.as_deref().unwrap_or(body.text()).len() > limit);
-            text.step(|body, spared| self.hide(tool, channel, body, spared, if limit.is_some() { Pass::HideOnly } else { Pass::Whole }))?;
+            let pass = if limit.is_some() { Pass::HideOnly } else { Pass::Whole };
+            text.step(|body, spared| self.hide(tool, channel, body, spared, pass).joined())?;
             if !steps.mask.is_empty() && channel != Channel::Description {
                 text.step(|body, spared| trim::mask(body, &steps.mask, &policy.detector(), spared))?;
             }
             if let Some(limit) = limit {
-                let is_envelope = matches!(body, Body::Json(json) if !spared.is_empty() || json.get("content").is_some_and(Json::is_array));
-                text.step(|body, _| trim::move_large(body, limit, is_envelope, &mut |content, extension| self.save(tool, content, extension)))?;
+                let has_content = |json: Json<'_>| json.get("content").is_some_and(Json::is_array);
+                let is_envelope = matches!(body, Body::Json(json) if !spared.is_empty() || has_content(json));
+                let mut save = |content: &str, extension: &str| self.save(tool, content, extension);
+                text.step(|body, _| trim::move_large(body, limit, is_envelope, &mut save))?;
                 // Only now is it known which URLs the model will see.
-                text.step(|body, spared| self.hide(tool, channel, body, spared, Pass::Whole))?;
+                text.step(|body, spared| self.hide(tool, channel, body, spared, Pass::Whole).joined())?;
             }
-            Some(text.edited.map_or(body.text().into(), Cow::Owned))
+            Some(text.edited.map_or(body.text().into(), Spliced::from))
         })?
     }
 

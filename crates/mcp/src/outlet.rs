@@ -8,16 +8,19 @@ use parking_lot::Mutex;
 /// One end of a stream of messages. A write blocks while the reader is slow, which is the back-pressure.
 pub(crate) struct Outlet(Mutex<Option<Sink>>);
 
-type Sink = Box<dyn FnMut(&str) -> io::Result<()> + Send>;
+type Sink = Box<dyn FnMut(&[&str]) -> io::Result<()> + Send>;
 
 impl Outlet {
     pub fn new(mut writer: impl Write + Send + 'static) -> Self {
-        Self(Mutex::new(Some(Box::new(move |line| write_line(&mut writer, line)))))
+        Self(Mutex::new(Some(Box::new(move |pieces| write_line(&mut writer, pieces)))))
     }
 
     pub fn to(mut sink: impl FnMut(&str) + Send + 'static) -> Self {
-        Self(Mutex::new(Some(Box::new(move |line| {
-            sink(line);
+        Self(Mutex::new(Some(Box::new(move |pieces| {
+            match pieces {
+                [line] => sink(line),
+                _ => sink(&pieces.concat()),
+            }
             Ok(())
         }))))
     }
@@ -32,6 +35,10 @@ impl Outlet {
     }
 
     pub fn send(&self, line: &str) -> io::Result<()> {
+        self.send_pieces(&[line])
+    }
+
+    pub fn send_pieces(&self, line: &[&str]) -> io::Result<()> {
         self.0.lock().as_mut().ok_or(ErrorKind::BrokenPipe)?(line)
     }
 
@@ -41,8 +48,8 @@ impl Outlet {
     }
 }
 
-fn write_line(writer: &mut impl Write, line: &str) -> io::Result<()> {
-    let mut parts = [IoSlice::new(line.as_bytes()), IoSlice::new(b"\n")];
+fn write_line(writer: &mut impl Write, line: &[&str]) -> io::Result<()> {
+    let mut parts: Vec<_> = line.iter().chain(&["\n"]).map(|piece| IoSlice::new(piece.as_bytes())).collect();
     let mut parts = &mut parts[..];
     while !parts.is_empty() {
         match writer.write_vectored(parts) {

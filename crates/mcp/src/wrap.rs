@@ -125,7 +125,9 @@ impl Gateway {
 
     fn deliver(&self, routed: Routed<'_>, onward: &Outlet) {
         // If the server has gone, its reader fails what is pending. If the client has, the tree must end.
-        if routed.onward.is_some_and(|line| onward.send(&line).is_err()) && std::ptr::eq(onward, &self.client) {
+        if routed.onward.is_some_and(|line| onward.send_pieces(&line.pieces()).is_err())
+            && std::ptr::eq(onward, &self.client)
+        {
             let _ = self.events.send(Event::ClientGone);
         }
         routed.replies.iter().for_each(|reply| self.tell_client(reply));

@@ -76,13 +76,9 @@ impl<R: Record> Journal<R> {
         }
     }
 
-    /// The state as of the last sync.
-    pub fn state(&self) -> &R {
-        &self.state
-    }
-
-    /// The same, for caches that the state keeps.
-    pub fn state_mut(&mut self) -> &mut R {
+    /// The state as of the last sync or write. A write is taken in only now, so that its message need not wait for that.
+    pub fn state(&mut self) -> &mut R {
+        std::mem::take(&mut self.unapplied).into_iter().for_each(|fact| self.state.apply(fact));
         &mut self.state
     }
 
@@ -104,8 +100,6 @@ impl<R: Record> Journal<R> {
 
     /// The same for two journals. Usually neither has changed, and one look at the store tells that.
     pub fn sync_with<Other: Record>(&mut self, other: &mut Journal<Other>, store: &Store) -> Result<(), StoreError> {
-        self.catch_up();
-        other.catch_up();
         let opened = store.opened()?;
         let [own, others] = opened.backend.heads([&self.names(&opened).0, &other.names(&opened).0])?;
         if own == self.head { self.save(store) } else { self.sync(store) }?;
@@ -113,23 +107,14 @@ impl<R: Record> Journal<R> {
     }
 
     fn save(&mut self, store: &Store) -> Result<(), StoreError> {
-        if self.unsaved.is_empty() { Ok(()) } else { self.append(store, Vec::new()).map(|()| self.catch_up()) }
-    }
-
-    /// Takes in the last write. That waits until the state is next needed, so that a message need not wait for it.
-    pub fn catch_up(&mut self) {
-        std::mem::take(&mut self.unapplied).into_iter().for_each(|fact| self.state.apply(fact));
+        if self.unsaved.is_empty() { Ok(()) } else { self.append(store, Vec::new()) }
     }
 
     /// Adds facts that hold whatever others have added meanwhile. After a fault they wait for the next sync.
     pub fn append(&mut self, store: &Store, facts: Vec<R::Fact>) -> Result<(), StoreError> {
         let mut all = std::mem::take(&mut self.unsaved);
         let waiting = all.len();
-        if waiting == 0 {
-            all = facts
-        } else {
-            all.extend(facts)
-        }
+        all.extend(facts);
         let outcome =
             self.update(store, |journal| journal.try_append(store, &mut all).map(|added| added.then_some(())));
         if outcome.is_err() {
@@ -176,19 +161,19 @@ impl<R: Record> Journal<R> {
             return Ok(true);
         }
         let opened = &*store.opened()?;
-        self.catch_up();
         // The row count may grow with the size, so that summarising costs a constant amount a row.
         let Sizes { summary, rows, bytes, is_stale } = self.sizes;
         // It differs by journal, or users who started together would all be summarised at once.
         let usual = 128 + usize::from(self.names(opened).0[0] / 2);
         let is_long = rows > usual + (summary + bytes) / 4096 || bytes > 2 * summary + (48 << 20);
+        let is_full = self.state().is_full();
         if !self.write(opened, facts, self.head.is_none())? {
             return Ok(false);
         }
-        if is_stale || is_long || self.state.is_full() {
-            self.catch_up();
+        if is_stale || is_long || is_full {
+            let mut summary = self.state().summary();
             // If another process gets in first, it or the next writer will summarise instead.
-            if let Err(error) = self.write(opened, &mut self.state.summary(), true) {
+            if let Err(error) = self.write(opened, &mut summary, true) {
                 log::debug!("summarising was put off: {error}");
             }
         }
@@ -215,13 +200,12 @@ impl<R: Record> Journal<R> {
     }
 
     fn read(&mut self, store: &Store) -> Result<(), StoreError> {
-        self.catch_up();
         let opened = &*store.opened()?;
         let (journal, _) = self.names(opened);
         let found = opened.backend.read_journal(&journal, self.head.unwrap_or(-1))?;
         let Some(found) = found.filter(|found| self.head.is_none_or(|head| found.head >= head)) else {
             let was_loaded = self.head.take().is_some();
-            (self.state, self.sizes) = Default::default();
+            (self.state, self.unapplied, self.sizes) = Default::default();
             return if was_loaded { self.read(store) } else { Ok(()) };
         };
         let fault = |why: Unsealable| why.in_store(opened.backend.describe());
@@ -235,7 +219,6 @@ impl<R: Record> Journal<R> {
                 return Err(fault(Unsealable::Altered));
             }
             self.take_in(position, is_summary, facts, plain.len());
-            self.catch_up();
             self.sizes.is_stale |= is_stale;
         }
         if self.head == Some(found.head) { Ok(()) } else { Err(fault(Unsealable::Altered)) }
@@ -243,11 +226,14 @@ impl<R: Record> Journal<R> {
 
     fn take_in(&mut self, position: i64, is_summary: bool, facts: Vec<R::Fact>, size: usize) {
         if is_summary {
-            (self.state, self.sizes) = (R::default(), Sizes { summary: size, ..Sizes::default() });
+            (self.state, self.unapplied) = (R::default(), facts);
+            self.sizes = Sizes { summary: size, ..Sizes::default() };
         } else {
+            self.state();
+            self.unapplied = facts;
             (self.sizes.rows, self.sizes.bytes) = (self.sizes.rows + 1, self.sizes.bytes + size);
         }
-        (self.unapplied, self.head) = (facts, Some(position));
+        self.head = Some(position);
     }
 
     fn names(&mut self, opened: &Opened) -> (Name, Name) {

@@ -156,7 +156,7 @@ on_each_backend! {
     fn a_budget_holds_under_races(database) {
         let spend = |_, store: Store| {
             let mut journal = synced(&store, "ann");
-            let mut once = |journal: &mut Journal<Conversation>| match (journal.catch_up(), journal.state().attempts(0).0).1 {
+            let mut once = |journal: &mut Journal<Conversation>| match journal.state().attempts(0).0 {
                 30.. => Ok(Some(false)),
                 _ => Ok(journal.try_append(&store, &mut vec![Fact::Tried { at: 0, fetches: 1, links: 0 }])?.then_some(true)),
             };
@@ -170,7 +170,7 @@ on_each_backend! {
         let digest = |number: u32| Digest::of(number.to_be_bytes());
         (0..300).for_each(|number| writer.append(&store, vec![Fact::Handed(vec![digest(number)])]).unwrap());
         writer.append(&store, vec![Fact::Handed((300..300_000).map(digest).collect())]).unwrap();
-        let reader = synced(&database.store(), "ann");
+        let mut reader = synced(&database.store(), "ann");
         assert!((0..300_000).all(|number| reader.state().written(digest(number)) == Some(true)));
     }
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::net::IpAddr;
 
+use crate::text::run_of;
+
 /// A host in lower case and Punycode, without a final dot; or an address in its usual notation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Host<'a> {
@@ -13,7 +15,7 @@ pub struct Host<'a> {
 impl<'a> Host<'a> {
     /// Reads a host as browsers do, so `0x7f.1` is an address and `BÜCHER.example` a Punycode name.
     pub fn parse(spelled: &'a str) -> Option<Self> {
-        let usual = spelled.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
+        let usual = run_of(spelled.as_bytes(), [(b'a', b'z'), (b'0', b'9'), (b'-', b'.')]) == spelled.len();
         let last_label = spelled.bytes().rposition(|byte| byte == b'.').map_or(0, |dot| dot + 1);
         if usual && spelled.as_bytes().get(last_label).is_some_and(u8::is_ascii_lowercase) {
             return Some(Self { name: Cow::Borrowed(spelled), address: None });

@@ -4,6 +4,7 @@
 //! Conversation records keep digests of these keys, so a change here is a change of stored format.
 
 use super::{Host, Parts};
+use crate::text::{any_of, run_before};
 
 /// Writes the key of a URL into `key`, replacing what was there, and returns its host.
 /// `None` if the host or port is invalid.
@@ -21,7 +22,8 @@ pub fn loose_key<'a>(parts: &Parts<'a>, key: &mut Vec<u8>) -> Option<Host<'a>> {
     }
     let path = key.len();
     push_decoded(parts.path, b'+', key);
-    if memchr::memchr_iter(b'.', &key[path..]).any(|at| at > 0 && key[path + at - 1] == b'/') {
+    let dot = path + run_before(&key[path..], any_of(b"."));
+    if key[(dot - 1).max(path)..].array_windows().any(|pair| pair == b"/.") {
         remove_dot_segments(key, path);
     }
     if key.len() > path && key.ends_with(b"/") {
@@ -45,7 +47,7 @@ pub fn loose_key<'a>(parts: &Parts<'a>, key: &mut Vec<u8>) -> Option<Host<'a>> {
 /// Decodes every escape but those of delimiters, whose meaning would change. `+` is read as `plus`.
 fn push_decoded(text: &str, plus: u8, key: &mut Vec<u8>) {
     let mut rest = text.as_bytes();
-    while let Some(at) = memchr::memchr2(b'%', b'+', rest) {
+    while let Some(at) = Some(run_before(rest, any_of(b"%+"))).filter(|&at| at < rest.len()) {
         key.extend_from_slice(&rest[..at]);
         let digit = |offset: usize| char::from(*rest.get(at + offset)?).to_digit(16);
         let mut length = 1;

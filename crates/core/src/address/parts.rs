@@ -4,17 +4,7 @@
 use std::borrow::Cow;
 
 use super::Host;
-use crate::text::{Part, starts_with_ignoring_case};
-
-/// The bytes that divide or end an authority.
-static IS_DELIMITER: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0);
-    while byte < 128 {
-        table[byte as usize] = matches!(byte, b'/' | b'\\' | b'?' | b'#' | b'@' | b':');
-        byte += 1;
-    }
-    table
-};
+use crate::text::{Part, any_of, run_before, starts_with_ignoring_case};
 
 /// The pieces of an http(s) URL, as spelled.
 #[derive(Clone, Copy)]
@@ -43,16 +33,15 @@ impl<'a> Parts<'a> {
             return None;
         }
         let rest = url.part(7 + usize::from(secure)..);
-        let (mut end, mut at_sign, mut colon) = (rest.len(), None, None);
-        for (at, byte) in rest.bytes().enumerate().filter(|(_, byte)| IS_DELIMITER[usize::from(*byte)]) {
-            match byte {
-                b'@' => (at_sign, colon) = (Some(at), None),
-                b':' => colon = Some(at),
-                _ => {
-                    end = at;
-                    break;
-                }
+        let (mut end, mut at_sign, mut colon) = (0, None, None);
+        loop {
+            end += run_before(&rest.as_bytes()[end..], any_of(b"/\\?#@:"));
+            match rest.as_bytes().get(end) {
+                Some(b'@') => (at_sign, colon) = (Some(end), None),
+                Some(b':') => colon = Some(end),
+                _ => break,
             }
+            end += 1;
         }
         let (userinfo, start) = (at_sign.map(|at| rest.part(..at)), at_sign.map_or(0, |at| at + 1));
         let (host, port) = match colon {
@@ -60,7 +49,7 @@ impl<'a> Parts<'a> {
             _ => (rest.part(start..end), ""),
         };
         let (mut path, mut query, mut fragment) = (rest.part(end..), None, None);
-        if memchr::memchr2(b'?', b'#', path.as_bytes()).is_some() {
+        if run_before(path.as_bytes(), any_of(b"?#")) < path.len() {
             (path, fragment) = split(path, b'#');
             (path, query) = split(path, b'?');
         }

@@ -4,6 +4,7 @@ use super::names::{Name, classify};
 use super::randomness::{is_digest, is_mixed, is_opaque, is_stand_in, is_template, is_uuid};
 use super::{Evidence, place, providers, random_weight, values};
 use crate::address::{Parts, percent_decoded};
+use crate::text::{any_of, run_before};
 
 struct Parameter<'a> {
     name: &'a str,
@@ -24,7 +25,7 @@ struct Context {
 }
 
 pub(super) fn inspect<'a>(parts: &Parts<'a>, evidence: &mut Evidence<'a>) {
-    let path = memchr::memchr(b'=', parts.path.as_bytes()).map(|_| parts.path);
+    let path = Some(parts.path).filter(|path| run_before(path.as_bytes(), any_of(b"=")) < path.len());
     if parts.query.is_none() && parts.fragment.is_none() && path.is_none() {
         return;
     }

@@ -9,8 +9,11 @@ use crate::text::Part;
 const UNLIKE_ANY_ID: usize = 100;
 
 pub(super) fn inspect<'a>(parts: &Parts<'a>, evidence: &mut Evidence<'a>) {
-    providers::inspect_path(parts, evidence);
-    inspect_segments(parts, parts.path, evidence);
+    // Most paths are all words and numbers, and cost one pass.
+    if !is_title(parts.path) {
+        providers::inspect_path(parts, evidence);
+        inspect_segments(parts, parts.path, evidence);
+    }
     // A single-page app keeps its path in the fragment.
     if let Some(route) = parts.fragment.filter(|fragment| fragment.starts_with(['/', '!'])) {
         inspect_segments(parts, route.split('?').next().unwrap_or_default(), evidence);
@@ -18,7 +21,6 @@ pub(super) fn inspect<'a>(parts: &Parts<'a>, evidence: &mut Evidence<'a>) {
 }
 
 fn inspect_segments(parts: &Parts<'_>, path: &str, evidence: &mut Evidence<'_>) {
-    // Most paths have no segment that is long enough to matter, and cost one pass.
     let (mut previous, mut earlier) = ("", "");
     let mut start = 0;
     for end in memchr::memchr_iter(b'/', path.as_bytes()).chain([path.len()]).take(256) {

@@ -42,11 +42,19 @@ pub(super) fn is_mixed(token: &str) -> bool {
         && changes.count() * 5 >= token.len()
 }
 
-/// Whether a segment is lower-case words and short numbers joined by hyphens, and so needs no closer look.
-pub(super) fn is_title(segment: &str) -> bool {
-    let is_word = |word: &[u8]| word.len() < 16 && word.iter().all(u8::is_ascii_lowercase);
-    let is_number = |word: &[u8]| word.len() <= 8 && word.iter().all(u8::is_ascii_digit);
-    segment.as_bytes().split(|&byte| byte == b'-').all(|word| is_word(word) || is_number(word))
+/// Whether a segment, or each of a path's, is lower-case words and short numbers joined by hyphens,
+/// and so needs no closer look.
+pub(super) fn is_title(path: &str) -> bool {
+    let (mut letters, mut digits) = (0, 0);
+    path.bytes().all(|byte| {
+        (letters, digits) = match byte {
+            b'a'..=b'z' => (letters + 1, digits),
+            b'0'..=b'9' => (letters, digits + 1),
+            b'-' | b'/' => (0, 0),
+            _ => return false,
+        };
+        (digits == 0 && letters < 16) || (letters == 0 && digits <= 8)
+    })
 }
 
 fn is_pronounceable(word: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Json;
-use crate::text::Part;
+use crate::text::{Part, run_before};
 
 /// How deep arrays and objects may nest.
 pub const MAX_DEPTH: usize = 1024;
@@ -186,33 +186,8 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// How many bytes come before a quote, backslash or control character. `memchr` cannot search for
-/// a range, and most strings are too short to repay it.
+/// How many bytes come before a quote, backslash or control character.
 #[inline]
 pub(super) fn plain_prefix(bytes: &[u8]) -> usize {
-    let first = plain_words(&bytes[..bytes.len().min(16)]);
-    if first < 16 {
-        return first;
-    }
-    // Without an early exit, the compiler checks a whole block in a few vector instructions.
-    let is_special = |any: bool, byte: &u8| any | (*byte < 0x20) | (*byte == b'"') | (*byte == b'\\');
-    let blocks = bytes[16..].as_chunks::<32>().0.iter().take_while(|block| !block.iter().fold(false, is_special));
-    let plain = 16 + 32 * blocks.count();
-    plain + plain_words(&bytes[plain..])
-}
-
-/// The same, a word at a time.
-#[inline]
-fn plain_words(bytes: &[u8]) -> usize {
-    const ONES: u128 = u128::MAX / 255;
-    let below = |word: u128, limit: u8| word.wrapping_sub(ONES * u128::from(limit)) & !word;
-    let (words, rest) = bytes.as_chunks::<16>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u128::from_le_bytes(*word);
-        let hits = below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
-        if hits & (ONES << 7) != 0 {
-            return index * 16 + (hits & (ONES << 7)).trailing_zeros() as usize / 8;
-        }
-    }
-    words.len() * 16 + rest.iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count()
+    run_before(bytes, [(0, 0x1f), (b'"', b'"'), (b'\\', b'\\')])
 }

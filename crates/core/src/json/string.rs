@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::scan::plain_prefix;
-use crate::text::Part;
+use crate::text::{Part, any_of, run_before};
 
 /// `text` as a JSON string, quotes included.
 pub fn quote(text: &str) -> String {
@@ -12,7 +12,7 @@ pub fn quote(text: &str) -> String {
     quoted
 }
 
-/// Appends `text` as a JSON string. It takes 32 bytes at a time, which `serde_json` does not.
+/// Appends `text` as a JSON string. It takes 16 bytes at a time, which `serde_json` does not.
 pub fn push_quoted(json: &mut String, text: &str) {
     json.reserve(text.len() + text.len() / 32 + 2);
     json.push('"');
@@ -55,7 +55,7 @@ pub fn escape(text: &str) -> String {
 pub fn unescape(spelling: &str) -> Cow<'_, str> {
     let mut rest = spelling;
     let mut decoded = String::new();
-    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
+    while let Some(at) = Some(run_before(rest.as_bytes(), any_of(b"\\"))).filter(|&at| at < rest.len()) {
         if decoded.capacity() == 0 {
             decoded.reserve(spelling.len());
         }
@@ -67,6 +67,7 @@ pub fn unescape(spelling: &str) -> Cow<'_, str> {
     if rest.len() == spelling.len() { Cow::Borrowed(spelling) } else { Cow::Owned(decoded + rest) }
 }
 
+#[inline]
 fn one_escape(text: &str) -> Option<(char, usize)> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let character = match text.as_bytes().get(1)? {

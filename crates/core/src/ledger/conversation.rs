@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::seen::Seen;
-use super::{Digest, Match, Record, Sighting, Sources};
+use super::{Digest, Match, Record, Sighting, Sightings, Sources};
 use crate::reference::Reference;
 use crate::settings;
 
@@ -26,7 +26,7 @@ pub enum Fact {
     /// A user message started a turn.
     Turn,
     /// A tool, or with an empty name a message, showed these URLs.
-    Seen { tool: String, sightings: Vec<Sighting> },
+    Seen { tool: String, sightings: Sightings },
     /// The model wrote these unseen URLs, and no tool received them.
     Guessed(Vec<Digest>),
     /// A tool received these URLs from the model.
@@ -252,7 +252,7 @@ impl Record for Conversation {
                 self.has_user = true;
                 self.attempts.clear();
             }
-            Fact::Seen { tool, sightings } => self.seen.add(tool, sightings),
+            Fact::Seen { tool, sightings } => self.seen.add(tool, &sightings),
             Fact::Guessed(keys) => keys.into_iter().for_each(|key| _ = self.written.entry(key).or_insert(false)),
             Fact::Handed(keys) => self.written.extend(keys.into_iter().map(|key| (key, true))),
             Fact::Held(words) => {

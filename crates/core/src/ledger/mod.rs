@@ -6,7 +6,9 @@
 mod conversation;
 mod hosts;
 mod person;
+mod restored;
 mod seen;
+mod sightings;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,7 +19,8 @@ use crate::address::{Host, Parts, loose_key, site_of};
 pub use conversation::{CallNote, Conversation, Fact, Spelling};
 pub use hosts::{Announcement, CallMark, Gateway, HostFact, Hosts, Visit, is_same_name};
 pub use person::{Approval, Grant, Need, Person, PersonFact, Request, RequestKind};
-pub use seen::{MOST_PER_MESSAGE, Match, Sighting, Sources};
+pub use seen::{MOST_PER_MESSAGE, Match, Sources};
+pub use sightings::{Sighting, Sightings};
 
 /// How many hosts' digests one [`Keyer`] keeps.
 const MOST_HOSTS: usize = 1024;

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::restored::Restored;
 use super::{Digest, HostFact, Hosts, Record};
 use crate::reference::Reference;
 use crate::scrub::Scrubber;
@@ -13,9 +14,8 @@ use crate::settings::ArgumentPath;
 use crate::standing::Source;
 use crate::tools::Shape;
 
-// Each list is trimmed to its bound when it has grown to twice that.
 const KEPT_REQUESTS: usize = 200;
-const KEPT_RESTORED: usize = 128;
+// These are trimmed to their bound when they have grown to twice that.
 const KEPT_APPROVALS: usize = 5_000;
 const KEPT_TOOLS: usize = 10_000;
 
@@ -141,9 +141,7 @@ impl Request {
 pub struct Person {
     approvals: Vec<Approval>,
     requests: VecDeque<Request>,
-    restored: Vec<(String, Reference, Vec<String>)>,
-    /// Built when a connector first sends something, with how much of `restored` each has taken in.
-    scrubbers: HashMap<String, (usize, Scrubber)>,
+    restored: Restored,
     tools: HashMap<String, HashMap<String, (usize, Shape)>>,
     definitions: usize,
     sign_ins: HashMap<String, String>,
@@ -168,19 +166,12 @@ impl Person {
 
     /// Whether a reference's secrets are among those most recently noted for a connector.
     pub fn has_restored(&self, connector: &str, reference: Reference) -> bool {
-        self.restored.iter().rev().take(KEPT_RESTORED / 2).any(|(to, known, _)| *known == reference && to == connector)
+        self.restored.has(connector, reference)
     }
 
     /// What must be scrubbed from all that a connector sends.
-    pub fn scrubber(&mut self, connector: &str) -> Option<&Scrubber> {
-        if self.restored.is_empty() {
-            return None;
-        }
-        let (taken, scrubber) = self.scrubbers.entry(connector.to_owned()).or_default();
-        let fresh = self.restored[*taken..].iter().filter(|(to, ..)| to == connector);
-        fresh.flat_map(|(.., secrets)| secrets).for_each(|secret| scrubber.add(secret));
-        *taken = self.restored.len();
-        Some(scrubber)
+    pub fn scrubber(&mut self, connector: &str) -> Option<&mut Scrubber> {
+        self.restored.scrubber(connector)
     }
 
     /// The OAuth credentials for a remote server.
@@ -224,9 +215,7 @@ impl Record for Person {
                     .filter(|request| request.id == id)
                     .for_each(|request| request.kind = RequestKind::Settled);
             }
-            PersonFact::Restored { connector, reference, secrets } => {
-                self.restored.push((connector, reference, secrets))
-            }
+            PersonFact::Restored { connector, reference, secrets } => self.restored.add(connector, reference, &secrets),
             PersonFact::SignedIn { server, credentials } => _ = self.sign_ins.insert(server, credentials),
             PersonFact::Host(fact) => self.hosts.apply(fact),
             PersonFact::Defined { connector, tools } => {
@@ -240,9 +229,7 @@ impl Record for Person {
     }
 
     fn is_full(&self) -> bool {
-        self.restored.len() > 2 * KEPT_RESTORED
-            || self.approvals.len() > 2 * KEPT_APPROVALS
-            || self.definitions > 2 * KEPT_TOOLS
+        self.approvals.len() > 2 * KEPT_APPROVALS || self.definitions > 2 * KEPT_TOOLS
     }
 
     fn summary(&self) -> Vec<PersonFact> {
@@ -255,18 +242,13 @@ impl Record for Person {
         let mut tools: Vec<_> =
             self.tools.iter().flat_map(|(connector, tools)| tools.iter().map(move |tool| (connector, tool))).collect();
         tools.sort_unstable_by_key(|(_, (_, (order, _)))| order);
-        let restored = newest(&self.restored, KEPT_RESTORED).iter().cloned();
         let defined = newest(&tools, KEPT_TOOLS).iter().map(|&(connector, (name, (_, shape)))| PersonFact::Defined {
             connector: connector.clone(),
             tools: vec![(name.clone(), shape.clone())],
         });
         (newest(&approvals, KEPT_APPROVALS).iter().cloned().map(PersonFact::Approved))
             .chain(self.requests.iter().cloned().map(PersonFact::Stopped))
-            .chain(restored.map(|(connector, reference, secrets)| PersonFact::Restored {
-                connector,
-                reference,
-                secrets,
-            }))
+            .chain(self.restored.summary())
             .chain(defined)
             .chain(self.hosts.summary().map(PersonFact::Host))
             .chain(

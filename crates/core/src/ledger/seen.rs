@@ -1,17 +1,16 @@
 //! The URLs that a conversation has seen, indexed so that every question takes constant time.
 
 use std::collections::hash_map::Entry as Slot;
+use std::ops::Range;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
-use super::{Digest, Keys};
+use super::{Digest, Keys, Sighting, Sightings};
 use crate::settings;
 use crate::standing::{Level, Source};
-use crate::text::starts_with_ignoring_case;
+use crate::text::{Part, starts_with_ignoring_case};
 
-// The bounds are in bytes: a URL's length and `OVERHEAD`.
-const OVERHEAD: usize = 64;
+// The bounds are in bytes, by `Sighting::weight`.
 /// The most that one message may add.
 pub const MOST_PER_MESSAGE: usize = 16 << 20;
 /// Past this the record is trimmed.
@@ -21,31 +20,6 @@ const KEPT: usize = 24 << 20;
 const KEPT_OF_USERS: usize = 8 << 20;
 /// A user's URL this long is likely to be miscopied.
 const LONG: usize = 120;
-
-/// A URL's appearance in a message.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Sighting {
-    /// Its spelling, or its [`Sighting::stand_in`] if it was hidden.
-    pub url: Box<str>,
-    /// What it is filed under.
-    pub keys: Keys,
-    /// Who supplied it.
-    pub source: Source,
-    /// False for a link's other readings, which do not count as more links.
-    pub counts: bool,
-}
-
-impl Sighting {
-    /// What is kept of a hidden URL: enough to know it again, and nothing that a call could match.
-    pub fn stand_in(url: &str) -> String {
-        format!("#{:x}", Digest::of(url).0)
-    }
-
-    /// What a URL of this length counts against the bounds.
-    pub fn weight(url: &str) -> usize {
-        url.len() + OVERHEAD
-    }
-}
 
 /// A set of sources.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -85,7 +59,8 @@ pub struct Match<'a> {
 
 /// One spelling.
 struct Entry {
-    url: Box<str>,
+    /// Where it lies in `urls`.
+    url: Range<usize>,
     keys: Keys,
     sources: Sources,
     counts: bool,
@@ -96,6 +71,7 @@ struct Entry {
 
 #[derive(Default)]
 pub(super) struct Seen {
+    urls: String,
     entries: Vec<Entry>,
     /// The first spelling under each key. Most keys have no other.
     first: HashMap<Digest, usize>,
@@ -112,26 +88,28 @@ pub(super) struct Seen {
 }
 
 impl Seen {
-    pub fn add(&mut self, tool: String, sightings: Vec<Sighting>) {
+    pub fn add(&mut self, tool: String, sightings: &Sightings) {
         if self.tools.last() != Some(&tool) {
             self.tools.push(tool);
         }
-        self.entries.reserve(sightings.len());
-        self.first.reserve(sightings.len());
-        for sighting in sightings {
-            self.add_one(sighting);
-        }
+        self.entries.reserve(sightings.iter().len());
+        self.first.reserve(sightings.iter().len());
+        sightings.iter().for_each(|sighting| self.add_one(sighting));
     }
 
-    fn add_one(&mut self, Sighting { url, keys, source, counts }: Sighting) {
-        self.clock += Sighting::weight(&url);
+    fn add_one(&mut self, Sighting { url, keys, source, counts }: Sighting<'_>) {
+        self.clock += Sighting::weight(url);
         let (new, tool) = (self.entries.len(), self.tools.len() - 1);
         let (first, index) = match self.first.entry(keys.url) {
             Slot::Vacant(slot) => (*slot.insert(new), new),
-            Slot::Occupied(slot) if self.entries[*slot.get()].url == url => (*slot.get(), *slot.get()),
-            Slot::Occupied(slot) => (*slot.get(), *self.variants.entry((keys.url, Digest::of(&*url))).or_insert(new)),
+            Slot::Occupied(slot) if self.urls.part(self.entries[*slot.get()].url.clone()) == url => {
+                (*slot.get(), *slot.get())
+            }
+            Slot::Occupied(slot) => (*slot.get(), *self.variants.entry((keys.url, Digest::of(url))).or_insert(new)),
         };
         if index == new {
+            self.urls.push_str(url);
+            let url = self.urls.len() - url.len()..self.urls.len();
             self.entries.push(Entry { url, keys, sources: Sources::default(), counts: false, tool, stamp: 0 });
         }
         if index != first {
@@ -159,12 +137,17 @@ impl Seen {
 
     /// Whether an entry is hidden, and whether it is https.
     fn kind(&self, index: usize) -> (bool, bool) {
-        (is_stand_in(&self.entries[index].url), is_secure(&self.entries[index].url))
+        let url = self.url(&self.entries[index]);
+        (is_stand_in(url), is_secure(url))
+    }
+
+    fn url(&self, entry: &Entry) -> &str {
+        self.urls.part(entry.url.clone())
     }
 
     fn exact(&self, key: Digest, url: &str) -> Option<&Entry> {
         let first = &self.entries[*self.first.get(&key)?];
-        if *first.url == *url {
+        if self.url(first) == url {
             Some(first)
         } else {
             self.variants.get(&(key, Digest::of(url))).map(|&at| &self.entries[at])
@@ -188,12 +171,12 @@ impl Seen {
     /// The most trusted spelling under `key`; among equals the exact one, then one with the same scheme.
     pub fn best_match(&self, key: Digest, asked: &str, levels: &settings::Sources) -> Option<Match<'_>> {
         let spelled =
-            self.exact(key, asked).into_iter().chain(self.under(key)).filter(|entry| !is_stand_in(&entry.url));
+            self.exact(key, asked).into_iter().chain(self.under(key)).filter(|entry| !is_stand_in(self.url(entry)));
         let ranked = spelled.filter_map(|entry| Some((entry, entry.sources.best(levels)?)));
         let (entry, source) = ranked.min_by_key(|&(entry, source)| {
-            (levels.level(source), *entry.url != *asked, is_secure(&entry.url) != is_secure(asked), source)
+            (levels.level(source), self.url(entry) != asked, is_secure(self.url(entry)) != is_secure(asked), source)
         })?;
-        Some(Match { url: &entry.url, source, tool: &self.tools[entry.tool] })
+        Some(Match { url: self.url(entry), source, tool: &self.tools[entry.tool] })
     }
 
     pub fn sources_of(&self, key: Digest) -> Sources {
@@ -225,7 +208,7 @@ impl Seen {
     /// The latest long URLs that the user gave for `host`.
     pub fn long_urls_of_user(&self, host: Digest) -> impl Iterator<Item = &str> {
         let latest = self.long_of_users.iter().rev().take(64).map(|&at| &self.entries[at]);
-        latest.filter(move |entry| entry.keys.host == host).map(|entry| &*entry.url)
+        latest.filter(move |entry| entry.keys.host == host).map(|entry| self.url(entry))
     }
 
     pub fn is_full(&self) -> bool {
@@ -233,19 +216,19 @@ impl Seen {
     }
 
     /// The sightings to keep, oldest first, by tool. A forgotten URL counts as composed, so this opens none.
-    pub fn summary(&self) -> Vec<(String, Vec<Sighting>)> {
+    pub fn summary(&self) -> Vec<(String, Sightings)> {
         let mut kept: Vec<&Entry> = self.entries.iter().collect();
         kept.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.stamp));
         let mut room = if self.is_full() { [KEPT, KEPT_OF_USERS] } else { [FULL, FULL] };
         kept.retain(|entry| {
             let room = &mut room[usize::from(entry.sources.has(Source::User))];
-            *room = room.saturating_sub(Sighting::weight(&entry.url) * entry.sources.iter().count());
+            *room = room.saturating_sub(Sighting::weight(self.url(entry)) * entry.sources.iter().count());
             *room > 0
         });
         kept.reverse();
-        let sightings = |entry: &&Entry| -> Vec<Sighting> {
-            let sighting = |source| Sighting { url: entry.url.clone(), keys: entry.keys, source, counts: entry.counts };
-            entry.sources.iter().map(sighting).collect()
+        let sightings = |&entry: &&Entry| {
+            let (url, keys, counts) = (self.url(entry), entry.keys, entry.counts);
+            entry.sources.iter().map(move |source| Sighting { url, keys, source, counts })
         };
         let runs = kept.chunk_by(|a, b| a.tool == b.tool);
         runs.map(|run| (self.tools[run[0].tool].clone(), run.iter().flat_map(sightings).collect())).collect()

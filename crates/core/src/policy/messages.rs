@@ -3,7 +3,7 @@
 use super::Policy;
 use super::written::Written;
 use crate::credentials;
-use crate::ledger::{Conversation, Digest, Fact, Keyer, MOST_PER_MESSAGE, Sighting};
+use crate::ledger::{Conversation, Digest, Fact, Keyer, MOST_PER_MESSAGE, Sighting, Sightings};
 use crate::standing::Source;
 use crate::text::{Part, bare_links, links};
 
@@ -32,13 +32,13 @@ impl Policy {
     }
 
     fn trusted_facts(&self, text: &str, source: Source, conversation: &Conversation) -> impl Iterator<Item = Fact> {
-        let (mut keyer, mut sightings, mut room) = (Keyer::default(), Vec::new(), MOST_PER_MESSAGE);
+        let (mut keyer, mut sightings, mut room) = (Keyer::default(), Sightings::default(), MOST_PER_MESSAGE);
         let mut record = |url: &str, counts: bool| {
             let Some((keys, _)) = keyer.keys(url) else { return };
             room = room.saturating_sub(Sighting::weight(url));
             let is_echo = source != Source::User && conversation.written(keys.url).is_some();
             if room > 0 && !is_echo && !conversation.holds_sighting(keys.url, url, source) {
-                sightings.push(Sighting { url: url.into(), keys, source, counts });
+                sightings.push(Sighting { url, keys, source, counts });
             }
         };
         let mut taken = Vec::new();

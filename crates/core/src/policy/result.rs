@@ -1,6 +1,5 @@
 //! The one cleaning point: which URLs in a result are hidden, and what standing each URL gets.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -10,11 +9,13 @@ use super::provenance::{SourceFinder, Standing};
 use crate::address::{Parts, SecretUrl, resolve};
 use crate::credentials;
 use crate::json::{Json, MAX_DEPTH};
-use crate::ledger::{CallNote, Conversation, Digest, Fact, Keyer, Keys, MOST_PER_MESSAGE, Sighting, Spelling};
+use crate::ledger::{
+    CallNote, Conversation, Digest, Fact, Keyer, Keys, MOST_PER_MESSAGE, Sighting, Sightings, Spelling,
+};
 use crate::reference::{PLACEHOLDER, Reference};
 use crate::scrub::Scrubber;
 use crate::standing::Source;
-use crate::text::{Link, Part, Placements, Splices, bare_links, in_shares, links_within, www_links};
+use crate::text::{Link, Part, Placements, Spliced, Splices, bare_links, in_shares, links_within, www_links};
 use crate::tools::Trust;
 
 /// Something that a server sent.
@@ -54,7 +55,7 @@ pub struct Hidden {
 pub struct Reading<'a> {
     policy: &'a Policy,
     body: Body<'a>,
-    visible: Vec<Sighting>,
+    visible: Sightings,
     /// Each distinct hidden URL, up to as many as one user may hold.
     pub hidden: Vec<Hidden>,
     /// Where URLs are hidden, and which; `None` past that limit.
@@ -67,6 +68,8 @@ pub struct Reading<'a> {
     room: usize,
     /// Where the last URL ends.
     end: usize,
+    /// Whether any link starts with `www.`. Most results have none, which their shares find out side by side.
+    has_www: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -93,7 +96,7 @@ impl<'a> Reading<'a> {
         let mut reading = Self {
             policy,
             body,
-            visible: Vec::with_capacity(range.len() / 400),
+            visible: Sightings::default(),
             hidden: Vec::new(),
             occurrences: Vec::new(),
             vouched: Vec::new(),
@@ -101,6 +104,7 @@ impl<'a> Reading<'a> {
             keyer: Keyer::default(),
             room: MOST_PER_MESSAGE,
             end: 0,
+            has_www: www_links(body.text().part(range.clone())).next().is_some(),
         };
         let (mut sources, detector) = (SourceFinder::new(body, trust), policy.detector());
         for link in links_within(body.text(), range, &detector) {
@@ -134,13 +138,13 @@ impl<'a> Reading<'a> {
         }
         self.occurrences
             .extend(next.occurrences.into_iter().map(|(range, index)| (range, index.and_then(|at| known_as[at]))));
-        let fits = |sighting: &Sighting| {
-            self.room = self.room.saturating_sub(Sighting::weight(&sighting.url));
+        let fits = |sighting: &Sighting<'_>| {
+            self.room = self.room.saturating_sub(Sighting::weight(sighting.url));
             self.room > 0
         };
-        self.visible.reserve_exact(next.visible.len());
-        self.visible.extend(next.visible.into_iter().take_while(fits));
+        self.visible.extend(next.visible.iter().take_while(fits));
         self.vouched.extend(next.vouched);
+        self.has_www |= next.has_www;
         self
     }
 
@@ -172,7 +176,7 @@ impl<'a> Reading<'a> {
         if self.room > 0
             && let Some((keys, _)) = self.keyer.keys(url)
         {
-            self.visible.push(Sighting { url: url.into(), keys, source, counts });
+            self.visible.push(Sighting { url, keys, source, counts });
         }
     }
 
@@ -182,7 +186,8 @@ impl<'a> Reading<'a> {
         let mut sources = SourceFinder::new(self.body, trust);
         let bare: Vec<_> = match trust.in_text {
             Source::Search => bare_links(text).filter(|bare| bare.is_link()).take(10_000).collect(),
-            _ => www_links(text).take(10_000).collect(),
+            _ if self.has_www => www_links(text).take(10_000).collect(),
+            _ => Vec::new(),
         };
         for link in bare.iter().filter(|link| !text.part(..link.range.start).ends_with(['=', 'F'])) {
             let source = sources.at(&link.range, text.part(link.range.clone()));
@@ -212,7 +217,7 @@ impl<'a> Reading<'a> {
 
     /// Leaves the visible URLs out of the record, since the model may not see them.
     pub fn forget_visible(&mut self) {
-        self.visible.clear();
+        self.visible = Sightings::default();
     }
 
     /// Gives up the URLs to hide, since the result cannot be changed.
@@ -227,14 +232,14 @@ impl<'a> Reading<'a> {
         let mut standing = Standing { policy: self.policy, conversation, note, echoes: Vec::new() };
         let mut sightings = std::mem::take(&mut self.visible);
         // If any reading of a link is an echo, all are: a tool may add a full stop to what it repeats.
-        for readings in sightings.chunk_by_mut(|_, next| !next.counts) {
-            let worst = readings.iter().filter_map(|one| standing.ceiling(&one.url, one.keys, one.source)).max();
+        sightings.revise_links(|readings| {
+            let worst = readings.iter().filter_map(|one| standing.ceiling(one.url, one.keys, one.source)).max();
             if let Some(ceiling) = worst {
                 readings.iter_mut().for_each(|one| one.source = standing.lowered(one.source, ceiling, one.keys));
             }
-        }
+        });
         sightings.retain(|one| {
-            one.source != Source::Model && !conversation.holds_sighting(one.keys.url, &one.url, one.source)
+            one.source != Source::Model && !conversation.holds_sighting(one.keys.url, one.url, one.source)
         });
         for hidden in &mut self.hidden {
             let Some((keys, _)) = self.keyer.keys(hidden.url.reveal()) else { continue };
@@ -246,7 +251,7 @@ impl<'a> Reading<'a> {
             }
             let stand_in = Sighting::stand_in(hidden.url.reveal());
             if hidden.source != Source::Model && !conversation.holds_sighting(keys.url, &stand_in, hidden.source) {
-                sightings.push(Sighting { url: stand_in.into(), keys, source: hidden.source, counts: true });
+                sightings.push(Sighting { url: &stand_in, keys, source: hidden.source, counts: true });
             }
             let levels = &self.policy.settings.sources;
             let earlier = conversation.sources_of_exactly(keys.url, hidden.url.reveal()).best(levels);
@@ -295,7 +300,7 @@ impl<'a> Reading<'a> {
     }
 
     /// The cleaned text. A hidden URL without a reference becomes a placeholder.
-    pub fn finish<'t>(self, text: &'t str, scrubber: Option<&Scrubber>, spared: &[Range<usize>]) -> Cow<'t, str> {
+    pub fn finish<'t>(self, text: &'t str, scrubber: Option<&mut Scrubber>, spared: &[Range<usize>]) -> Spliced<'t> {
         let mut splices = Splices::default();
         if let Some(scrubber) = scrubber {
             let mut skipped: Vec<_> = self.occurrences.iter().map(|(range, _)| range).chain(spared).cloned().collect();
@@ -306,6 +311,6 @@ impl<'a> Reading<'a> {
             let reference = index.and_then(|index| self.hidden[index].reference);
             splices.push(range, reference.map_or(PLACEHOLDER.to_owned(), |reference| reference.to_string()));
         }
-        splices.apply(text)
+        splices.over(text)
     }
 }

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::Part;
 use super::anchors::after_scheme;
 use super::escaped::read;
+use super::{Part, Set, run_of};
 
 /// Everything from a URL's start to the first character that no URL holds, decoded.
 pub(super) struct Extent<'a> {
@@ -25,16 +25,9 @@ pub(super) struct Extent<'a> {
     open_brackets: [u32; 3],
 }
 
-static PLAIN: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0;
-    while byte < 128 {
-        table[byte as usize] = u8::is_ascii_alphanumeric(&byte)
-            || matches!(byte, b'-' | b'.' | b'_' | b'~' | b'/' | b'?' | b'#' | b'=' | b'%' | b'+' | b':' | b'@' | b'$');
-        byte += 1;
-    }
-    table
-};
+/// Letters, digits and `#$%+-./:=?@_~`.
+const PLAIN: Set<8> =
+    [(b'#', b'%'), (b'+', b'+'), (b'-', b':'), (b'=', b'='), (b'?', b'Z'), (b'_', b'_'), (b'a', b'z'), (b'~', b'~')];
 
 impl<'a> Extent<'a> {
     pub fn scan(source: &'a str, start: usize) -> Self {
@@ -118,7 +111,7 @@ impl<'a> Extent<'a> {
 
     fn grow(&mut self) {
         loop {
-            let run = self.following().iter().take_while(|&&byte| PLAIN[usize::from(byte)]).count();
+            let run = run_of(self.following(), PLAIN);
             if let Some(decoded) = &mut self.decoded {
                 decoded.push_str(self.source.part(self.end..self.end + run));
             }
@@ -144,7 +137,7 @@ impl<'a> Extent<'a> {
 
     /// Whether the extent goes on through `character`, which is followed by the source at `next`.
     fn takes(&mut self, character: char, next: usize) -> bool {
-        if character == '&' || PLAIN.get(character as usize) == Some(&true) {
+        if character == '&' || u8::try_from(character).is_ok_and(|byte| run_of(&[byte], PLAIN) == 1) {
             return true;
         }
         if never_in_url(character) {

@@ -141,7 +141,7 @@ fn likeliest(extent: &Extent<'_>, detector: &Detector) -> Reading {
             reading = longer;
         }
     }
-    match next_cell(text.part(..reading.0), extent.opener).filter(|_| reading.1.is_some()).map(read_to) {
+    match reading.1.as_ref().and_then(|_| next_cell(text.part(..reading.0), extent.opener)).map(read_to) {
         Some(shorter @ (_, Some(_))) => shorter,
         _ => reading,
     }

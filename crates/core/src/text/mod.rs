@@ -12,6 +12,7 @@ mod links;
 mod paging;
 mod placement;
 mod readings;
+mod runs;
 mod shares;
 mod splice;
 
@@ -21,8 +22,9 @@ pub use bare::{Bare, bare_links, is_file_like, www_links};
 pub use links::{Link, links, links_within};
 pub use paging::page_end;
 pub use placement::{Placement, Placements};
+pub(crate) use runs::{Set, any_of, run_before, run_of};
 pub(crate) use shares::in_shares;
-pub use splice::Splices;
+pub use splice::{Spliced, Splices};
 
 /// Slicing that cannot panic in a release build.
 pub trait Part {

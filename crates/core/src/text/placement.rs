@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::rc::Rc;
 
 use foldhash::HashMap;
 
@@ -29,8 +30,11 @@ pub struct Placements<'a> {
     /// The string that was last looked into.
     string: Range<usize>,
     /// If that string is JSON: the URLs that are whole values in it, with their keys.
-    nested: Option<HashMap<String, Option<String>>>,
+    nested: Option<Whole>,
 }
+
+/// URLs, and the names of the members that they are.
+type Whole = HashMap<Box<str>, Option<Rc<str>>>;
 
 impl<'a> Placements<'a> {
     /// Starts at the top of `json`.
@@ -91,26 +95,41 @@ impl<'a> Placements<'a> {
 }
 
 /// Adds the URLs that are whole values in the JSON that `spelling` holds. False if it holds none.
-fn collect_whole(spelling: &str, depth: usize, whole: &mut HashMap<String, Option<String>>) -> bool {
-    let first = spelling.trim_start_matches([' ', '\\', 'n', 'r', 't']);
-    if depth > DEEPEST_NESTING || !first.starts_with(['{', '[', '"']) {
+fn collect_whole(spelling: &str, depth: usize, whole: &mut Whole) -> bool {
+    if depth > DEEPEST_NESTING || !could_be_json(spelling) {
         return false;
     }
     let text = unescape(spelling);
     let mut strings = Vec::new();
     let parsed = Json::parse_visiting(&text, MAX_DEPTH, |path, value| {
-        strings.extend(value.spelling().filter(|inner| inner.len() > 8).map(|inner| (path.last().copied(), inner)));
+        let matters = |inner: &&str| inner.len() > 8 && (is_url(inner) || could_be_json(inner));
+        strings.extend(value.spelling().filter(matters).map(|inner| (path.last().copied(), inner)));
     });
     if parsed.is_err() {
         return false;
     }
+    whole.reserve(strings.len());
+    let mut last_key: Option<Rc<str>> = None;
     for (step, inner) in strings {
-        if starts_with_ignoring_case(inner, "http") || inner.starts_with("www.") {
-            let key = step.as_ref().and_then(Step::key).map(Cow::into_owned);
-            whole.entry(unescape(inner).replace("&amp;", "&")).or_insert(key);
+        if is_url(inner) {
+            let key = step.as_ref().and_then(Step::key);
+            if key.as_deref() != last_key.as_deref() {
+                last_key = key.map(Rc::from);
+            }
+            let url = unescape(inner);
+            let url = if url.contains("&amp;") { url.replace("&amp;", "&").into() } else { url.into() };
+            whole.entry(url).or_insert_with(|| last_key.clone());
         } else {
             collect_whole(inner, depth + 1, whole);
         }
     }
     true
+}
+
+fn is_url(spelling: &str) -> bool {
+    starts_with_ignoring_case(spelling, "http") || spelling.starts_with("www.")
+}
+
+fn could_be_json(spelling: &str) -> bool {
+    spelling.trim_start_matches([' ', '\\', 'n', 'r', 't']).starts_with(['{', '[', '"'])
 }

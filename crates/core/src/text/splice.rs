@@ -9,6 +9,13 @@ use super::Part;
 #[derive(Default)]
 pub struct Splices(Vec<(Range<usize>, String)>);
 
+/// An edited text that is still in pieces, so that a large one can be written without a copy.
+pub struct Spliced<'a> {
+    text: Cow<'a, str>,
+    /// In order.
+    splices: Splices,
+}
+
 impl Splices {
     /// Replaces `range` with `text`.
     pub fn push(&mut self, range: Range<usize>, text: impl Into<String>) {
@@ -21,22 +28,45 @@ impl Splices {
     }
 
     /// The edited text. Where ranges overlap, all of them go and the first replacement stands.
-    pub fn apply(mut self, text: &str) -> Cow<'_, str> {
-        if self.0.is_empty() {
-            return Cow::Borrowed(text);
-        }
+    pub fn apply(self, text: &str) -> Cow<'_, str> {
+        self.over(text).joined()
+    }
+
+    /// The same, in pieces.
+    pub fn over(mut self, text: &str) -> Spliced<'_> {
         self.0.sort_by_key(|(range, _)| range.start);
-        let added: usize = self.0.iter().map(|(_, replacement)| replacement.len()).sum();
-        let mut edited = String::with_capacity(text.len() + added + 1);
-        let mut copied = 0;
-        for (range, replacement) in &self.0 {
+        Spliced { text: text.into(), splices: self }
+    }
+}
+
+impl<'a> Spliced<'a> {
+    /// Whether it is the very text that came in.
+    pub fn is_untouched(&self) -> bool {
+        self.splices.is_empty() && matches!(self.text, Cow::Borrowed(_))
+    }
+
+    /// Its pieces, none of them empty.
+    pub fn pieces(&self) -> Vec<&str> {
+        let (mut pieces, mut copied) = (Vec::with_capacity(2 * self.splices.0.len() + 1), 0);
+        for (range, replacement) in &self.splices.0 {
             if range.start >= copied {
-                edited.push_str(text.part(copied..range.start));
-                edited.push_str(replacement);
+                pieces.extend([self.text.part(copied..range.start), replacement]);
             }
             copied = copied.max(range.end);
         }
-        edited.push_str(text.part(copied..));
-        Cow::Owned(edited)
+        pieces.push(self.text.part(copied..));
+        pieces.retain(|piece| !piece.is_empty());
+        pieces
+    }
+
+    /// All of it.
+    pub fn joined(self) -> Cow<'a, str> {
+        if self.splices.is_empty() { self.text } else { self.pieces().concat().into() }
+    }
+}
+
+impl<'a, T: Into<Cow<'a, str>>> From<T> for Spliced<'a> {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), splices: Splices::default() }
     }
 }

@@ -45,8 +45,8 @@ fn a_flood_of_links_pushes_out_old_ones_but_not_the_users_or_what_the_model_wrot
     let keys = |url: &str| Keyer::default().keys(url).unwrap().0;
     let seen = |url: &str, source, padding: usize| {
         let sighting =
-            Sighting { url: format!("{url}#{}", "x".repeat(padding)).into(), keys: keys(url), source, counts: true };
-        Fact::Seen { tool: String::new(), sightings: vec![sighting] }
+            Sighting { url: &format!("{url}#{}", "x".repeat(padding)), keys: keys(url), source, counts: true };
+        Fact::Seen { tool: String::new(), sightings: [sighting].into_iter().collect() }
     };
     conversation.apply(seen("https://user.example/", Source::User, 0));
     conversation.apply(Fact::Handed(vec![keys("https://echo.example/").url]));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use urlward::{Conversation, Json, Tool, Verdict};
 use urlward_core::policy::Target;
-use urlward_core::text::Splices;
+use urlward_core::text::{Spliced, Splices};
 
 use super::{Call, Pending, Relay, Routed, batch};
 use crate::Caller;
@@ -35,7 +35,7 @@ impl Relay {
             Heard::Done(reply) => return Routed { replies: Vec::from_iter(reply), ..Routed::default() },
             Heard::Retry(line) => {
                 let Routed { onward, replies, stray } = self.client_sent(caller, &line);
-                return Routed { onward: onward.map(|line| line.into_owned().into()), replies, stray };
+                return Routed { onward: onward.map(|line| line.joined().into_owned().into()), replies, stray };
             }
         }
         let mut splices = Splices::default();
@@ -188,6 +188,6 @@ fn check(
 }
 
 /// A bare carriage return is white space to JSON, but ends the line for some servers.
-fn one_line(message: Cow<'_, str>) -> Cow<'_, str> {
-    if memchr::memchr(b'\r', message.as_bytes()).is_some() { message.replace('\r', " ").into() } else { message }
+fn one_line(message: Cow<'_, str>) -> Spliced<'_> {
+    if memchr::memchr(b'\r', message.as_bytes()).is_some() { message.replace('\r', " ").into() } else { message.into() }
 }

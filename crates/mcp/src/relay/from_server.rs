@@ -6,7 +6,7 @@ use std::ops::Range;
 use urlward::internal::Channel;
 use urlward::{Json, Tool};
 use urlward_core::policy::Body;
-use urlward_core::text::Splices;
+use urlward_core::text::{Spliced, Splices};
 
 use super::{Pending, Relay, Routed, batch, remember};
 use crate::message::{Message, TOO_LONG, id_key, likely_ids};
@@ -30,8 +30,11 @@ impl Relay {
         if !items.iter().any(Message::is_protocol) {
             return Routed { stray: Some(self.log_line(line)), ..Routed::default() };
         }
-        let mut cleaned: Vec<_> =
-            items.iter().filter_map(|item| self.message(item, item.json.text(), &mut replies)).collect();
+        let mut cleaned: Vec<_> = items
+            .iter()
+            .filter_map(|item| self.message(item, item.json.text(), &mut replies))
+            .map(Spliced::joined)
+            .collect();
         let untouched = replies.is_empty()
             && cleaned.len() == items.len()
             && cleaned.iter().all(|item| matches!(item, Cow::Borrowed(_)));
@@ -59,7 +62,7 @@ impl Relay {
     }
 
     /// Cleans one message. `text` is the message with any white space around it.
-    fn message<'a>(&self, message: &Message<'a>, text: &'a str, replies: &mut Vec<String>) -> Option<Cow<'a, str>> {
+    fn message<'a>(&self, message: &Message<'a>, text: &'a str, replies: &mut Vec<String>) -> Option<Spliced<'a>> {
         let answered = message.id().filter(|_| message.get("method").is_none());
         let mut pending = answered.and_then(|id| self.state.lock().pending.remove(&id_key(id)));
         replies.extend(pending.iter_mut().flat_map(|pending| std::mem::take(&mut pending.held)));
@@ -76,10 +79,10 @@ impl Relay {
         let cleaned = match &annotated {
             Some(annotated) => Message::parse(annotated)
                 .ok()
-                .and_then(|message| Some(self.clean(&message, pending.as_ref())?.into_owned().into())),
+                .and_then(|message| Some(self.clean(&message, pending.as_ref())?.joined().into_owned().into())),
             None => self
                 .clean(message, pending.as_ref())
-                .map(|cleaned| if let Cow::Borrowed(_) = cleaned { text.into() } else { cleaned }),
+                .map(|cleaned| if cleaned.is_untouched() { text.into() } else { cleaned }),
         };
         if cleaned.is_none() {
             replies.extend(
@@ -89,7 +92,7 @@ impl Relay {
         cleaned
     }
 
-    fn clean<'a>(&self, message: &Message<'a>, pending: Option<&Pending>) -> Option<Cow<'a, str>> {
+    fn clean<'a>(&self, message: &Message<'a>, pending: Option<&Pending>) -> Option<Spliced<'a>> {
         let call = pending.and_then(|pending| pending.call.as_ref());
         let tool = match call {
             Some(call) => Tool::new(&call.tool).call_id(&call.id),
@@ -107,20 +110,23 @@ impl Relay {
         let channel = pending.filter(|_| !starts_task).map_or(Channel::Aside, |pending| channel(message, pending));
         let chat = pending.map_or_else(|| self.latest_chat(), |pending| pending.chat.clone());
         let cleaned =
-            chat.clean(tool.connector(&self.connector), channel, Body::Json(message.json), &spared(message))?;
-        if let Cow::Owned(cleaned) = &cleaned {
-            self.remember_opaque(message, cleaned);
+            chat.clean_in_pieces(tool.connector(&self.connector), channel, Body::Json(message.json), &spared(message))?;
+        if !cleaned.is_untouched() {
+            self.remember_opaque(message, &cleaned);
         }
         Some(cleaned)
     }
 
     /// A client hands cursors and request states back unread, and the server needs them whole.
-    fn remember_opaque(&self, message: &Message<'_>, cleaned: &str) {
+    fn remember_opaque(&self, message: &Message<'_>, cleaned: &Spliced<'_>) {
         for (name, original) in
             ["nextCursor", "requestState"].into_iter().filter_map(|name| Some((name, message.inner(name)?)))
         {
-            let shown =
-                Message::parse(cleaned).ok().and_then(|cleaned| cleaned.inner(name)).filter(|shown| *shown != original);
+            let cleaned = cleaned.pieces().concat();
+            let shown = Message::parse(&cleaned)
+                .ok()
+                .and_then(|cleaned| cleaned.inner(name))
+                .filter(|shown| *shown != original);
             if let Some(shown) = shown.and_then(Json::string) {
                 remember(&mut self.state.lock().opaque, (shown.into_owned(), original.text().to_owned()));
             }

@@ -4,11 +4,11 @@
 mod from_client;
 mod from_server;
 
-use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
 
 use parking_lot::Mutex;
 use urlward::Conversation;
+use urlward_core::text::Spliced;
 
 use crate::Caller;
 use crate::asker::Asker;
@@ -21,7 +21,7 @@ const REMEMBERED: usize = 1024;
 #[derive(Default)]
 pub(crate) struct Routed<'a> {
     /// To the other side.
-    pub onward: Option<Cow<'a, str>>,
+    pub onward: Option<Spliced<'a>>,
     /// To the client, from urlward.
     pub replies: Vec<String>,
     /// To stderr.

@@ -309,12 +309,8 @@ impl Session {
             self.note(line);
         }
         let routed = self.relay.server_sent(line);
-        routed
-            .onward
-            .iter()
-            .map(AsRef::as_ref)
-            .chain(routed.replies.iter().map(String::as_str))
-            .for_each(|line| self.tell_client(line));
+        routed.onward.into_iter().for_each(|line| self.tell_client(&line.joined()));
+        routed.replies.iter().for_each(|reply| self.tell_client(reply));
     }
 
     /// Keeps what later requests' headers need.

@@ -74,11 +74,10 @@ impl Tools {
 
     fn cleaner(&self, tool: &'static str, response: &Response) -> Cleaner {
         let detector = self.chat.guard().policy().detector();
-        let mut scrubber = Scrubber::default();
         // The guard knows a restored URL's secrets, but not those of a redirect's target.
         let redirected = response.earlier.iter().skip(1).chain(response.earlier.first().map(|_| &response.url));
-        redirected.flat_map(|url| secret_parts(url.reveal(), &detector)).for_each(|secret| scrubber.add(&secret));
-        Cleaner { chat: self.chat.clone(), tool, scrubber }
+        let secrets = redirected.flat_map(|url| secret_parts(url.reveal(), &detector)).collect();
+        Cleaner { chat: self.chat.clone(), tool, secrets }
     }
 }
 
@@ -86,14 +85,15 @@ impl Tools {
 struct Cleaner {
     chat: Conversation,
     tool: &'static str,
-    scrubber: Scrubber,
+    secrets: Vec<String>,
 }
 
 impl Cleaner {
     fn clean(&self, channel: Channel, text: &str) -> Result<String, Failure> {
         let cleaned = self.chat.clean(own(self.tool), channel, Body::Text(text), &[]).ok_or_else(Failure::fault)?;
-        let mut splices = Splices::default();
-        self.scrubber.scrub(&cleaned, &[], &mut splices);
+        let (mut scrubber, mut splices) = (Scrubber::default(), Splices::default());
+        self.secrets.iter().for_each(|secret| scrubber.add(secret));
+        scrubber.scrub(&cleaned, &[], &mut splices);
         Ok(if splices.is_empty() { cleaned.into_owned() } else { splices.apply(&cleaned).into_owned() })
     }
 }
