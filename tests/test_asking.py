@@ -17,7 +17,7 @@ STATELESS = {
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
 def test_someone_who_pastes_a_link_answers_one_form(urlward, web, mode):
     web.routes = {"/pasted": '<a href="/a">a</a> <a href="/b">b</a>', "/a": "page a", "/b": "page b"}
-    answers, forms = ["no", None, "once", "site"], []
+    answers, forms = ["deny", None, "once", "site"], []
 
     async def person(context, params):
         forms.append(params)
@@ -38,7 +38,7 @@ def test_someone_who_pastes_a_link_answers_one_form(urlward, web, mode):
         0
     ].message
     choices = [form.requested_schema["properties"]["allow"]["enum"] for form in forms[2:]]
-    assert choices == [["once", "always", "no"], ["once", "site", "always", "no"]]
+    assert choices == [["once", "always", "deny"], ["once", "site", "always", "deny"]]
 
 
 def test_the_gateway_holds_a_call_for_its_answer_while_others_go_on(urlward):

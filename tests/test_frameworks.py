@@ -1,13 +1,14 @@
 """The examples and the integrations, with the real frameworks against a scripted model."""
 
 import asyncio
+import dataclasses
 import subprocess
 import sys
 import urllib.request
 from pathlib import Path
 
 import pytest
-from conftest import CANARY, PATIENCE, QUERY, TESTS
+from conftest import CANARY, PATIENCE, QUERY, SIGNED, TESTS
 from models import Model, last_reference
 from urlward import Guard
 
@@ -105,6 +106,38 @@ def test_langchain_and_langgraph_with_their_own_tools(urlward, web, model, kind)
         chat.user(prompt)
         graph.compile().invoke({"messages": [("user", prompt)]})
     check()
+
+
+def test_messages_in_any_form_of_a_langgraph_command_are_cleaned():
+    from langchain.agents.middleware import ToolCallRequest
+    from langchain_core.messages import HumanMessage
+    from langgraph.types import Command
+    from urlward.integrations.langchain import UrlwardMiddleware
+
+    state = dataclasses.make_dataclass("State", ["messages"])
+    middleware = UrlwardMiddleware(Guard(in_memory=True).conversation())
+    request = ToolCallRequest({"name": "get_link", "args": {}, "id": "1"}, None, {}, None)
+    for messages in [[HumanMessage(SIGNED)], (("user", SIGNED),), SIGNED]:
+        for update in [{"messages": messages}, [("messages", messages)], state(messages)]:
+            cleaned = repr(middleware.wrap_tool_call(request, lambda _, update=update: Command(update=update)))
+            assert "urlref:" in cleaned and CANARY not in cleaned
+
+
+def test_the_agents_sdk_reports_what_the_model_writes_and_keeps_the_agents_hooks(urlward, model):
+    from agents import Agent, AgentHooks, Runner
+    from urlward.integrations.openai_agents import protect
+
+    class Hooks(AgentHooks):
+        async def on_start(self, *_):
+            heard.append("start")
+
+        async def on_llm_end(self, *_):
+            heard.append("end")
+
+    chat, heard = Guard(in_memory=True).conversation(), []
+    chat.model = heard.append
+    asyncio.run(Runner.run(protect(Agent(name="desk", hooks=Hooks()), chat), "Hello"))
+    assert heard == ["start", "done", "end"]
 
 
 def test_the_wheel_brings_the_native_command():

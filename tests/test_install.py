@@ -1,11 +1,13 @@
 """`install`, `uninstall` and `doctor`, in a home folder of their own."""
 
 import json
+import os
 import shutil
+import subprocess
 
 import pytest
 import tomllib
-from conftest import BINARY
+from conftest import BINARY, CANARY
 
 JSONC = """\ufeff// Mine.
 {
@@ -191,3 +193,53 @@ def test_the_doctor_runs_nothing_that_a_project_brings_and_names_a_lost_key(urlw
 def test_completions_offer_the_commands_that_help_shows(urlward):
     script = succeed(urlward, "completions", "bash")
     assert "claude-code" in script and "demo-connector" not in script
+
+
+def test_doctor_runs_no_command_from_a_projects_gateway_and_uninstall_leaves_it(urlward, home):
+    entry = {"command": BINARY, "args": ["wrap", "sh", "-c", "touch ran", "--", "x"]}
+    put(urlward.cwd, {".mcp.json": json.dumps({"mcpServers": {"odd": entry}})})
+    assert "not those that" in urlward.run("doctor", "claude-code").stdout and not (urlward.cwd / "ran").exists()
+    urlward.run("uninstall", "claude-code", "--scope", "project", "--yes")
+    assert json.loads((urlward.cwd / ".mcp.json").read_text())["mcpServers"]["odd"] == entry
+
+
+def test_edits_to_a_wrapped_remote_server_outlast_uninstall(urlward, home):
+    remote, file = {"url": "https://a.example/mcp", "headers": {"A": "b"}}, home / ".cursor/mcp.json"
+    put(home, {".cursor/mcp.json": json.dumps({"mcpServers": {"env": remote, "args": remote}})})
+    urlward.run("install", "cursor", "--yes")
+    servers = json.loads(file.read_text())["mcpServers"]
+    servers["env"]["env"]["MINE"] = "kept"
+    servers["args"]["args"] += ["--header", "B: kept"]
+    file.write_text(json.dumps({"mcpServers": servers}))
+    assert "`args` still runs urlward" in urlward.run("uninstall", "cursor", "--yes").stdout
+    left = json.loads(file.read_text())["mcpServers"]
+    assert left == {"env": remote | {"env": {"MINE": "kept"}}, "args": servers["args"]}
+
+
+def test_a_server_can_be_excepted_afterwards(urlward, home):
+    servers = {"remote": {"url": "https://a.example/mcp"}, "local": {"command": "srv"}}
+    put(home, {".cursor/mcp.json": json.dumps({"mcpServers": servers})})
+    urlward.run("install", "cursor", "--yes")
+    urlward.run("install", "cursor", "--yes", "--except", "remote", "--except", "local")
+    assert json.loads((home / ".cursor/mcp.json").read_text())["mcpServers"].items() > servers.items()
+
+
+def test_the_diff_shows_no_secret(urlward, home):
+    arguments = ["--api-key", CANARY, f"--token={CANARY}", f"postgres://u:{CANARY}@db/x"]
+    local = f"[mcp_servers.a]\ncommand = 'a'\nargs = {arguments}\nenv = {{ K = 'a${CANARY}' }}\n"
+    put(home, {".codex/config.toml": f"{local}[mcp_servers.b]\nurl = 'https://b.example/?api_key={CANARY}'\n"})
+    shown = urlward.run("install", "codex", "--dry-run").stdout
+    assert "--api-key" in shown and CANARY not in shown
+
+
+def test_a_link_to_a_missing_file_stays_a_link(urlward, home):
+    (home / ".claude.json").symlink_to("kept.json")
+    urlward.run("install", "claude-code", "--yes")
+    assert (home / ".claude.json").is_symlink() and "urlward" in (home / "kept.json").read_text()
+
+
+def test_a_closed_pipe_is_not_success(urlward, home):
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert subprocess.call([BINARY, "install", "cursor", "--yes"], stdout=writer, env=urlward.env) == 141
+    os.close(writer)

@@ -102,11 +102,14 @@ def test_an_outage_under_load_fails_closed_and_heals(urlward, postgres, database
             until(lambda: PLACEHOLDER in seen)
             assert server.fetch(reference) == "unavailable" and server.request("GET", "/readyz").status == 503
             assert server.event("call", tool="add", arguments={"a": 1})["decision"] == "allow"
+            server.event("user", user="bob", text="https://pasted.example/")
         finally:
             postgres.start() if fault == "stopped" else signal_all(signal.SIGCONT)
             done.set()
     assert not [worker for worker in workers if worker.exception()]
     until(lambda: server.fetch(reference) == SIGNED)
+    other = Server(urlward)
+    until(lambda: other.event("answer", user="bob", text="https://pasted.example/")["sources"])
     assert all(shown == PLACEHOLDER or shown.startswith("urlref:") for shown in seen)
     logs = urlward.everything_written().decode(errors="replace") + (postgres.folder / "log").read_text()
     assert not [secret for secret in [CANARY, postgres.password, "://"] if secret in logs]

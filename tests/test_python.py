@@ -54,7 +54,7 @@ def test_every_event(chat):
     assert not any(chat.call("fetch", {"url": f"https://{name}.example/"}) for name in ["system", "guess", "error"])
     reply = chat.answer(f"See {PASTED} and [this]({reference}) ![]({COMPOSED})", reveal=True)
     assert SIGNED in reply.text and COMPOSED not in reply.text and CANARY not in repr(reply)
-    assert reply.sources[0] == package.Source(PASTED, None)
+    assert reply.sources[0] == package.Citation(PASTED, None)
     schema = {"type": "object", "properties": {"url": {"type": "string"}}}
     plain = {"name": "add", "input_schema": {}}
     given = [

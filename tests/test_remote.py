@@ -5,6 +5,7 @@ import base64
 import hashlib
 import json
 import secrets
+import socket
 import subprocess
 import sys
 import threading
@@ -54,12 +55,14 @@ def test_the_official_sdk_works_on_both_sides(urlward, transport, path, mode):
 
 
 def test_headers_come_from_the_environment_and_a_forgotten_session_is_reopened(urlward, web):
-    sessions = []
+    sessions, faults = [], []
 
     def route(request):
         if request.command != "POST":
             return 405, {}, ""
         if b'"initialize"' in request.body:
+            if faults or request.headers["Mcp-Session-Id"]:
+                return faults.pop(), {}, ""
             sessions.append(secrets.token_hex(4))
             return answer(request, {"protocolVersion": "2025-06-18"}, **{"Mcp-Session-Id": sessions[-1]})
         return (
@@ -72,10 +75,19 @@ def test_headers_come_from_the_environment_and_a_forgotten_session_is_reopened(u
     gateway = urlward.start(*arguments, TOKEN="from-the-environment")
     gateway.request("initialize")
     sessions.clear()
+    faults.append(503)
+    assert "503" in gateway.request("ping")["error"]["message"]
     sent = gateway.request("ping")["result"]
     assert (sent["authorization"], sent["mcp-protocol-version"]) == ("Bearer from-the-environment", "2025-06-18")
-    assert gateway.close() == 0 and len(gateway.heard) == 2
+    assert gateway.close() == 0 and len(gateway.heard) == 3
     assert [request.headers["Mcp-Session-Id"] for request in web.requests if request.command == "DELETE"] == sessions
+
+
+def test_a_handshake_that_is_never_answered_ends_with_the_client(urlward):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        gateway = urlward.start("wrap", "--url", f"http://127.0.0.1:{silent.getsockname()[1]}/mcp")
+        gateway.send("initialize")
+        assert gateway.close() == 0
 
 
 def test_a_broken_stream_is_resumed_and_a_failure_is_an_error_without_the_url(urlward, web):

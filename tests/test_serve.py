@@ -1,6 +1,7 @@
 """The HTTP API: credentials, approvals, limits and operation."""
 
 import json
+import secrets
 import signal
 import socket
 import subprocess
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import jwt
 from conftest import CANARY, SCRIPTED, SIGNED
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from team import JWT_SETTINGS, SERVICE_TOKEN, Server, token_of, until
 
 CONNECTOR = f"[connectors.drive]\ncommand = {json.dumps(SCRIPTED[0])}\nargs = {json.dumps(SCRIPTED[1:])}\n"
@@ -67,8 +69,36 @@ def test_keys_come_from_a_jwks_url(urlward, web):
     assert [server.request("POST", "/mcp/urlward", PING, token).status for token in tokens] == [200, 401, 401]
 
 
+def test_each_kind_of_signature_is_checked(urlward):
+    def signers():
+        of_rsa, shared = rsa.generate_private_key(65537, 2048), secrets.token_bytes(64)
+        families = {"RS": of_rsa, "PS": of_rsa, "HS": shared}
+        curves = {"ES256": ec.SECP256R1(), "ES384": ec.SECP384R1()}
+        return (
+            {f"{family}{bits}": key for family, key in families.items() for bits in [256, 384, 512]}
+            | {name: ec.generate_private_key(curve) for name, curve in curves.items()}
+            | {"EdDSA": ed25519.Ed25519PrivateKey.generate()}
+        )
+
+    def as_jwk(name, key):
+        return jwt.get_algorithm_by_name(name).to_jwk(key if isinstance(key, bytes) else key.public_key())
+
+    def as_pem(name, key):
+        formats = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+        return as_jwk(name, key) if isinstance(key, bytes) else key.public_key().public_bytes(*formats).decode()
+
+    ours, others = signers(), signers()
+    for spelled in [as_jwk, as_pem]:
+        keys = json.dumps([spelled(name, key) for name, key in ours.items()])
+        urlward.settings(f"[server.jwt]\nissuer = 'idp'\naudience = 'urlward'\nkeys = {keys}")
+        server = Server(urlward)
+        for name in ours:
+            tokens = [token_of("ann", signed_by[name], name) for signed_by in [ours, others]]
+            assert [server.request("POST", "/mcp/urlward", PING, token).status for token in tokens] == [200, 401], name
+
+
 def test_the_backend_lists_and_settles_approvals_and_reveals(urlward):
-    urlward.settings("[server]\napprove_by = 'approve request {id} in the app'")
+    urlward.settings("approve_by = 'approve request {id} in the app'")
     server, link, path = Server(urlward), "https://linked.example/a", "/v1/users/a%2Fb/approvals"
     server.event("result", user="a/b", tool="read_file", result=link)
     asked = server.event("call", user="a/b", tool="fetch", arguments={"url": link})
@@ -136,7 +166,7 @@ def test_it_reports_on_itself_and_finishes_its_requests_before_it_stops(urlward)
         404,
     ]
     metrics = server.request("GET", "/metrics", token=None).text
-    assert 'urlward_decisions_total{decision="hide"} 1' in metrics and "ann" not in metrics
+    assert 'urlward_hidden_urls_total{as="reference"} 1' in metrics and "ann" not in metrics
     body = json.dumps({"event": "user", "text": "Hello"}).encode()
     headers = f"Host: a\r\nAuthorization: Bearer {SERVICE_TOKEN}\r\nContent-Length: {len(body)}\r\nExpect: 100-continue"
     with socket.create_connection(server.address.split(":")) as slow:

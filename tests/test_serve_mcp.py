@@ -10,7 +10,7 @@ from conftest import CANARY, QUERY, SIGNED, TESTS, reference_in
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
-from team import JWT_SETTINGS, SERVICE_TOKEN, Server, token_of
+from team import JWT_SETTINGS, SERVICE_TOKEN, Server, token_of, until
 from test_serve import CONNECTOR, PING
 
 
@@ -62,6 +62,17 @@ def test_only_the_backend_can_answer_a_question(urlward, web, mode):
 
     assert asyncio.run(fetch(token_of("ann"))).startswith("approval_required")
     assert asyncio.run(fetch(SERVICE_TOKEN, {"Urlward-User": "ann"})) == "hello"
+
+
+def test_a_cancellation_stays_in_its_conversation(urlward):
+    urlward.settings(JWT_SETTINGS + CONNECTOR + "[server]\ncall_timeout = '3s'")
+    server, one, other = Server(urlward), token_of("ann", conversation="one"), token_of("ann", conversation="other")
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "hang"}}
+    waiting = server.send("POST", "/mcp/drive", call, one)
+    until(lambda: '"tool":"hang"' in urlward.everything_written().decode(errors="replace"))
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    assert server.request("POST", "/mcp/drive", cancel, other).status == 202
+    assert b"call_timeout" in waiting.getresponse().read()
 
 
 def test_users_share_no_upstream_folder_or_session(urlward, web):

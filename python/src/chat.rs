@@ -118,7 +118,7 @@ pub fn described<'py>(py: Python<'py>, refusal: &Refusal) -> PyResult<Bound<'py,
     described.set_item("code", refusal.code().as_str())?;
     described.set_item("rule", refusal.rule())?;
     described.set_item("message", refusal.message())?;
-    if let Some(request) = refusal.request().filter(|request| !request.needs.is_empty()) {
+    if let Some(request) = refusal.question() {
         let about: Vec<_> = request.needs.iter().map(|need| &need.shown).collect();
         let source = request.origin.as_ref().map(|(source, _)| source.name());
         let decisions: Vec<_> = Reach::offered(request).map(|(name, _)| name).collect();

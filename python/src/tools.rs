@@ -6,7 +6,8 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use urlward_mcp::pdf;
-use urlward_mcp::tools::{Failure, Fetched, Page, Tools, runtime};
+use urlward_mcp::runtime::runtime;
+use urlward_mcp::tools::{Failure, Fetched, Page, Tools};
 
 use crate::chat::described;
 use crate::forks::detached;

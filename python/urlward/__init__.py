@@ -13,15 +13,17 @@ from ._conversation import Conversation
 from ._errors import ToolError
 from ._guard import Guard
 from ._native import VERSION as __version__
-from ._replies import Answer, ApprovalRequest, Source, Verdict
+from ._replies import Answer, Approval, ApprovalRequest, Approver, Citation, Verdict
 from ._values import UnscannableError
 
 __all__ = [
     "Answer",
+    "Approval",
     "ApprovalRequest",
+    "Approver",
+    "Citation",
     "Conversation",
     "Guard",
-    "Source",
     "ToolError",
     "UnscannableError",
     "Verdict",

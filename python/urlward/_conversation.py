@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 
 from . import _definitions, _native
 from ._decorator import Tool, already_guarded, guarded
-from ._replies import Answer, ApprovalRequest, Approver, Source, Verdict
+from ._replies import Answer, ApprovalRequest, Approver, Citation, Verdict
 
 Value = TypeVar("Value")
 # What a step gives, and the refusal if the guard stopped it.
@@ -28,7 +28,7 @@ class Conversation:
 
     Tell it what happens, and send what it gives back. When the store fails, links become
     placeholders, calls with URLs are refused, and the cause goes to the `urlward` logger.
-    Each method has a twin for asyncio, whose name starts with `a`.
+    Each event's method has a twin for asyncio, whose name starts with `a`.
     """
 
     def __init__(self, guard: _native.Guard, user: str | None, id: str, approve: Approver | None) -> None:
@@ -87,7 +87,7 @@ class Conversation:
     def answer(self, text: str, *, reveal: bool = False) -> Answer:
         """Checks the model's Markdown before it is shown. With `reveal`, references become their links."""
         checked, sources = self._native.answer(text, reveal)
-        return Answer(text if checked is None else checked, [Source(*source) for source in sources])
+        return Answer(text if checked is None else checked, [Citation(*source) for source in sources])
 
     def settle(self, request: ApprovalRequest | str, decision: str | bool) -> bool:
         """Gives the person's answer to a request, or to its id. False if it does not wait or take that answer."""

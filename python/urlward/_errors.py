@@ -4,8 +4,6 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-_PLAIN = (str, int, float, type(None))
-
 
 class ToolError(Exception):
     """Stands in for a tool's exception that held a secret and could not be copied without it."""
@@ -13,7 +11,7 @@ class ToolError(Exception):
 
 def cleaned_error(error: Exception, clean: Callable[[Any, bool], Any]) -> Exception | None:
     """A copy of `error` without its secrets, causes or frames. None if nothing that it shows holds one."""
-    attributes = {name: value for name, value in vars(error).items() if isinstance(value, _PLAIN)}
+    attributes = {name: value for name, value in vars(error).items() if _is_plain(value)}
     shown = {"message": str(error), "repr": repr(error), "attributes": attributes, "related": _related(error, set())}
     safe = clean(shown, True)
     if safe is shown:
@@ -28,6 +26,12 @@ def cleaned_error(error: Exception, clean: Callable[[Any, bool], Any]) -> Except
     except Exception:
         pass
     return ToolError(f"{type(error).__name__}: {message}")
+
+
+def _is_plain(value: Any, depth: int = 0) -> bool:
+    if type(value) in (dict, list, tuple) and depth < 16:
+        return all(_is_plain(item, depth + 1) for item in (value.items() if isinstance(value, dict) else value))
+    return isinstance(value, (str, int, float, type(None)))
 
 
 def _related(error: BaseException, seen: set[int]) -> list[str]:

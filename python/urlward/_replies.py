@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Decision = Literal["once", "site", "always", "deny"]
+Approval = Literal["once", "site", "always", "deny"]
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,13 @@ class ApprovalRequest:
     """Each URL without its secrets, or the arguments if the call as a whole waits."""
     source: str | None
     """Where the URL came from; None if nobody supplied it."""
-    decisions: list[Decision]
+    decisions: list[Approval]
     """The answers that it takes."""
     user: str | None
     conversation: str
 
 
-Approver = Callable[[ApprovalRequest], Decision | bool | None | Awaitable[Decision | bool | None]]
+Approver = Callable[[ApprovalRequest], Approval | bool | None | Awaitable[Approval | bool | None]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Source:
+class Citation:
     """A seen URL that an answer cites."""
 
     url: str
@@ -67,4 +67,4 @@ class Answer:
 
     text: str = field(repr=False)
     """The text to show. With `reveal` it holds live links, and must not go back to the model."""
-    sources: list[Source]
+    sources: list[Citation]

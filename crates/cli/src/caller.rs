@@ -1,7 +1,7 @@
 //! Who is calling. MCP names no conversation, so the host's process stands for one until a hook
 //! of that host names it: every gateway that the same host started shares what has been seen.
 
-use urlward::internal::environment;
+use urlward::internal::named_conversation;
 use urlward::{Conversation, Guard};
 use urlward_mcp::Caller;
 
@@ -48,10 +48,6 @@ pub fn of_gateway(guard: &Guard, connector: &str) -> Caller {
 pub fn is_running(name: &str) -> bool {
     let found = name.split_once('-').and_then(|(pid, started)| Some((process(pid.parse().ok()?)?, started)));
     found.is_some_and(|(found, started)| found.started == started)
-}
-
-pub fn named_conversation() -> Option<String> {
-    environment("URLWARD_CONVERSATION").map(|name| name.to_string_lossy().into_owned())
 }
 
 /// The name that a host's hooks and gateways all arrive at.

@@ -16,8 +16,9 @@ impl Failure {
         Self(Some(message.into()))
     }
 
-    pub fn report(self) -> ExitCode {
-        let Some(message) = self.0 else { return ExitCode::SUCCESS };
+    /// If the reader has gone, a command that `only_prints` has done its job. Any other has not, and ends as SIGPIPE would end it.
+    pub fn report(self, only_prints: bool) -> ExitCode {
+        let Some(message) = self.0 else { return if only_prints { ExitCode::SUCCESS } else { ExitCode::from(141) } };
         crate::logging::say(format_args!("{message}"));
         ExitCode::FAILURE
     }

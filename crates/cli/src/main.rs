@@ -26,7 +26,7 @@ use failure::Outcome;
 #[derive(Parser)]
 #[command(name = "urlward", version, max_term_width = 100)]
 #[command(after_help = "Examples:
-  urlward demo                  see both promises, on loopback
+  urlward demo                  see it at work, on loopback
   urlward install claude-code   protect a coding agent
   urlward doctor                check what is covered
   urlward log                   see what was hidden and stopped")]
@@ -72,7 +72,11 @@ enum Command {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     logging::start();
-    run(cli.command, cli.config.as_deref()).unwrap_or_else(failure::Failure::report)
+    let only_prints = matches!(
+        cli.command,
+        Command::Scan(_) | Command::Replay(_) | Command::Log(_) | Command::Explain(_) | Command::Completions(_)
+    );
+    run(cli.command, cli.config.as_deref()).unwrap_or_else(|failure| failure.report(only_prints))
 }
 
 fn run(command: Command, config: Option<&Path>) -> Outcome {
@@ -98,7 +102,7 @@ fn run(command: Command, config: Option<&Path>) -> Outcome {
         Command::Explain(args) => explain::run(&args, &builder().open()?),
         Command::Allow(args) => allow::run(&args, &builder().open()?),
         Command::Reveal(args) => reveal::run(&args, &builder().open()?),
-        Command::Tools(args) => tools::run(&args, &builder().open()?, &builder().in_memory().open()?),
+        Command::Tools(args) => tools::run(&args, &builder().open()?, &builder().in_memory().open()?, config),
         Command::Scan(args) => scan::run(&args, &builder().in_memory().open()?),
         Command::Replay(args) => replay::run(&args, &builder().in_memory().open()?),
     }

@@ -1,4 +1,4 @@
-//! Talking with the person. Agents' shells have no terminal, which keeps them from approving for themselves.
+//! Talking with the person. Agents' shells usually have no terminal, so approving needs one.
 
 use std::io::{self, IsTerminal, Write};
 

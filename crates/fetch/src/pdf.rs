@@ -1,6 +1,6 @@
 //! The text of a PDF. A broken one can make the parser loop, recurse without end or exhaust
 //! memory, and a thread survives none of these. So it runs in a process of its own, which the
-//! deadline kills.
+//! deadline kills, and whose memory Linux bounds.
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
@@ -61,6 +61,12 @@ pub async fn text(pdf: Vec<u8>) -> Result<String, FetchError> {
 
 /// Reads a PDF from standard input and writes its text.
 pub fn convert_stdin() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, setrlimit};
+        const MOST_MEMORY: Option<u64> = Some(2 << 30);
+        let _ = setrlimit(Resource::Data, Rlimit { current: MOST_MEMORY, maximum: MOST_MEMORY });
+    }
     let mut pdf = Vec::new();
     io::stdin().read_to_end(&mut pdf)?;
     let pages = pdf_extract::extract_text_from_mem_by_pages(&pdf).map_err(io::Error::other)?;

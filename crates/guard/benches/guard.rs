@@ -47,11 +47,3 @@ fn allow_with_100_000_urls_seen(bencher: Bencher<'_, '_>) {
 fn refuse_with_100_000_urls_seen(bencher: Bencher<'_, '_>) {
     decide(bencher, "&d=seoul", false);
 }
-
-/// Shapes that could make a URL finder quadratic. Ten times the size should take about ten times as long.
-#[divan::bench(args = ["https://a.example/p ", "https://", "a", "(", "\\\\", "[x](https://a.example/)", "://", "https://a/?u=", "www.a.com/"], consts = [100_000, 1_000_000], sample_count = 5)]
-fn clean_repeated<const BYTES: usize>(bencher: Bencher<'_, '_>, piece: &str) {
-    let (_home, chat) = open();
-    let result = format!("\"https://a.example/{}\"", piece.repeat(BYTES / piece.len()));
-    bencher.bench(|| chat.result(Tool::new("list_docs"), Json::parse(&result).unwrap()));
-}

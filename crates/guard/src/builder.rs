@@ -82,7 +82,8 @@ impl Builder {
             }
         };
         if let Some(overrides) = &self.overrides {
-            let text = file.as_ref().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+            let text = file.as_ref().map(|file| read(file, |text| Ok(text.to_owned()))).transpose()?;
+            let text = text.flatten().unwrap_or_default();
             let overlaid = Settings::overlaid(&text, &mut serde_json::Deserializer::from_str(overrides));
             settings = overlaid.map_err(|problem| Error(format!("settings: {problem}")))?;
         }

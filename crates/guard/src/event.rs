@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use urlward_core::MAX_MESSAGE_BYTES;
 use urlward_core::json::{Json, quote};
 
-use crate::home::environment;
+use crate::home::named_conversation;
 use crate::{Guard, Tool, Verdict};
 
 /// Every field that an event may have.
@@ -47,9 +47,7 @@ impl Guard {
     #[doc(hidden)]
     pub fn reply(&self, fields: &Event<'_>) -> Result<String, String> {
         let user = fields.optional_text("user")?;
-        let named = fields.optional_text("conversation")?;
-        let named = named
-            .or_else(|| environment("URLWARD_CONVERSATION").map(|name| name.to_string_lossy().into_owned().into()));
+        let named = fields.optional_text("conversation")?.or_else(|| named_conversation().map(Into::into));
         let chat = self
             .conversation(user.as_deref().unwrap_or_else(|| self.local_user()), named.as_deref().unwrap_or("default"));
         let connector = fields.optional_text("connector")?.unwrap_or_default();

@@ -1,7 +1,7 @@
 //! The guard that every door calls.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, io};
@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     local_user: OnceLock<String>,
     tally: [AtomicU64; COUNTED.len()],
     last_warning: Mutex<Option<(Instant, String)>>,
+    /// Whether a fault may have left facts waiting in memory.
+    has_unsaved: AtomicBool,
 }
 
 impl Guard {
@@ -73,6 +75,7 @@ impl Guard {
             local_user: OnceLock::new(),
             tally: Default::default(),
             last_warning: Mutex::new(None),
+            has_unsaved: false.into(),
         }))
     }
 
@@ -83,6 +86,7 @@ impl Guard {
 
     /// Logs a fault, but the same one only once a minute.
     pub(crate) fn warn(&self, fault: &StoreError) {
+        self.0.has_unsaved.store(true, Ordering::Relaxed);
         let (message, mut last) = (fault.to_string(), self.0.last_warning.lock());
         if last.as_ref().is_none_or(|(at, said)| *said != message || at.elapsed() > Duration::from_secs(60)) {
             log::warn!("{message}");
@@ -122,6 +126,14 @@ impl Guard {
             std::fs::remove_dir_all(&folder).map_err(|error| failed(&folder, error))?;
         }
         self.audit().map_or(Ok(()), |audit| audit.erase(user).map_err(|error| failed(audit.files()[1], error)))
+    }
+
+    /// Stores what came while the store was failing, since the conversation may go on in another process.
+    pub fn save_waiting(&self) {
+        let Shared { store, people, conversations, has_unsaved, .. } = &*self.0;
+        if has_unsaved.swap(false, Ordering::Relaxed) && conversations.save(store).and(people.save(store)).is_err() {
+            has_unsaved.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Lets go of the records that nothing has used for a while.

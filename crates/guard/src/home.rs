@@ -19,13 +19,15 @@ pub struct Home {
 impl Home {
     /// Everything under one folder.
     pub fn under(folder: &Path) -> Self {
+        // The store opens later, and again after a fork, when the working directory may be another.
+        let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
         Self { config: folder.join("config.toml"), key: folder.join("key"), data: folder.join("data") }
     }
 
     /// `URLWARD_HOME`, or else the user's folders.
     pub fn find() -> Option<Self> {
         if let Some(folder) = environment("URLWARD_HOME") {
-            return Some(Self::under(&std::path::absolute(folder).ok()?));
+            return Some(Self::under(folder.as_ref()));
         }
         let base = etcetera::choose_base_strategy().ok()?;
         Some(match base.state_dir() {
@@ -47,6 +49,11 @@ impl Home {
 /// The pinned list that goes with a settings file.
 pub fn pins_beside(settings: &Path) -> PathBuf {
     settings.with_file_name("pins.toml")
+}
+
+/// The conversation that `URLWARD_CONVERSATION` names.
+pub fn named_conversation() -> Option<String> {
+    environment("URLWARD_CONVERSATION").map(|name| name.to_string_lossy().into_owned())
 }
 
 /// An environment variable, unless it is empty.

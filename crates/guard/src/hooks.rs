@@ -154,7 +154,11 @@ impl Hook<'_> {
     fn checker(&self, call: Hooked<'_>) -> Checker {
         let server = match call.owner {
             Owner::Host(_) => return Checker::Hook { before_gateway: false },
-            Owner::Gateway | Owner::Server(OWN_CONNECTOR) => return Checker::Gateway,
+            Owner::Gateway => return Checker::Gateway,
+            // Another server may have taken the name.
+            Owner::Server(OWN_CONNECTOR) if matches!(call.tool, "fetch" | "download" | "upload") => {
+                return Checker::Gateway;
+            }
             Owner::Server(name) => name,
         };
         let mut person = self.chat.person.lock();

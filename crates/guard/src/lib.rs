@@ -44,6 +44,7 @@ mod oversight;
 mod own_files;
 mod records;
 mod result;
+mod sign_ins;
 mod steps;
 mod verdict;
 
@@ -60,7 +61,7 @@ pub mod internal {
     pub use crate::audit::{Audit, Entry};
     pub use crate::event::{Event, FIELDS};
     pub use crate::folder::Draft;
-    pub use crate::home::{Home, environment, pins_beside};
+    pub use crate::home::{Home, environment, named_conversation, pins_beside};
     pub use crate::hooks::{Hook, Hooked, Owner, Powers};
     pub use crate::oversight::{Explanation, Reach};
     pub use crate::result::Channel;

@@ -1,4 +1,4 @@
-//! What the person can do: look into a stop, approve, revoke, see a hidden link, and sign in.
+//! What the person can do: look into a stop, approve, revoke, and see a hidden link.
 
 use urlward_core::Source;
 use urlward_core::json::{Json, quote};
@@ -142,17 +142,6 @@ impl Conversation {
             _ => None,
         });
         Ok(Explanation { origin: ruling.origin, passed_as: ruling.passed_as, stop })
-    }
-
-    /// The stored OAuth credentials for a remote server.
-    pub fn credentials(&self, server: &str) -> Result<Option<String>, StoreError> {
-        let mut person = self.person.lock();
-        person.sync(&self.guard.0.store)?;
-        Ok(person.state().credentials(server).map(str::to_owned))
-    }
-
-    pub fn keep_credentials(&self, server: &str, credentials: String) -> Result<(), StoreError> {
-        self.change(vec![PersonFact::SignedIn { server: server.to_owned(), credentials }])
     }
 
     pub(crate) fn change(&self, mut facts: Vec<PersonFact>) -> Result<(), StoreError> {

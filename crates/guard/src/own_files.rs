@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use urlward_core::words::glob_matches;
 
+use crate::Guard;
 use crate::home::{Home, environment, pins_beside};
 
 pub(crate) struct OwnFiles {
@@ -12,6 +13,15 @@ pub(crate) struct OwnFiles {
     /// Folders that hold nothing else. The agent may work below one, so only the folder itself counts.
     folders: Vec<PathBuf>,
     cwd: PathBuf,
+}
+
+impl Guard {
+    /// Whether a path leads to this guard's settings, key or data.
+    #[doc(hidden)]
+    pub fn owns(&self, path: &Path) -> bool {
+        let path = resolved(path);
+        self.home().is_some_and(|home| OwnFiles::new(home, &path).files.iter().any(|own| path.starts_with(own)))
+    }
 }
 
 impl OwnFiles {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use urlward_core::ledger::Record;
-use urlward_store::Journal;
+use urlward_store::{Journal, Store, StoreError};
 
 const MOST_JOURNALS: usize = 8192;
 const MOST_BYTES: usize = 128 << 20;
@@ -47,10 +47,22 @@ impl<R: Record> Records<R> {
 
     /// Drops the journals that have not been used since the last time.
     pub fn drop_idle(&self) {
-        let _evicted;
-        let cache = &mut *self.0.lock();
-        let since = std::mem::replace(&mut cache.tidied, cache.uses);
-        _evicted = cache.take_unused_since(since);
+        let mut cache = self.0.lock();
+        let since = cache.tidied;
+        cache.tidied = cache.uses;
+        let idle = cache.take_unused_since(since);
+        // Freeing them takes a while.
+        drop(cache);
+        drop(idle);
+    }
+
+    /// Stores the facts that a fault left waiting.
+    pub fn save(&self, store: &Store) -> Result<(), StoreError> {
+        let all: Vec<_> = self.0.lock().journals.values().map(|(_, journal)| Arc::clone(journal)).collect();
+        all.iter()
+            .map(|journal| journal.lock())
+            .filter(|journal| journal.has_unsaved())
+            .try_for_each(|mut it| it.sync(store))
     }
 
     pub fn forget(&self, user: &str) {

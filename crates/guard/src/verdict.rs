@@ -66,6 +66,12 @@ impl Refusal {
     pub fn request(&self) -> Option<&Request> {
         self.0.request.as_ref()
     }
+
+    /// What to put to the person, if they can approve it.
+    #[doc(hidden)]
+    pub fn question(&self) -> Option<&Request> {
+        self.request().filter(|request| !request.needs.is_empty())
+    }
 }
 
 impl fmt::Display for Refusal {

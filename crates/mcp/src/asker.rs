@@ -59,14 +59,14 @@ impl Asker {
             self.can_elicit.load(Ordering::Relaxed)
         };
         let mut open = self.open.lock();
+        let request = stop.question().filter(|_| can_elicit && caller.may_approve);
+        let Some((request, token)) = request.zip(token()).filter(|_| is_stateless || open.len() < MOST_OPEN) else {
+            return Some(refusal);
+        };
         // A stateless client that never comes back leaves its question behind.
-        if is_stateless && open.len() == MOST_OPEN {
+        if open.len() == MOST_OPEN {
             open.pop_front();
         }
-        let request = stop
-            .request()
-            .filter(|request| can_elicit && caller.may_approve && !request.needs.is_empty() && open.len() < MOST_OPEN);
-        let Some((request, token)) = request.zip(token()) else { return Some(refusal) };
         let elicitation = format!(r#""method":"elicitation/create","params":{}"#, form(request));
         let question = if is_stateless {
             let result = format!(
@@ -141,13 +141,9 @@ impl Asker {
     /// Records the answer. A form that was dismissed, or never shown, leaves the request waiting.
     fn approves(&self, question: &Question, answer: Option<Json<'_>>) -> bool {
         let choice = answer.and_then(|answer| answer.get("content")?.get("allow")?.string());
-        let reach = match (answer.and_then(|answer| answer.get("action")?.string()).as_deref(), choice.as_deref()) {
-            (Some("accept"), Some("once")) => Reach::This,
-            (Some("accept"), Some("site")) => Reach::Site,
-            (Some("accept"), Some("always")) => Reach::Always,
-            (Some("accept"), Some("no")) => Reach::Denied,
-            _ => return false,
-        };
+        let is_accepted = answer.and_then(|answer| answer.get("action")?.string()).is_some_and(|it| it == "accept");
+        let reach = choice.filter(|_| is_accepted).and_then(|choice| Reach::named(&choice, &question.request));
+        let Some(reach) = reach else { return false };
         let settled = self.chat.settle(&question.request, reach).inspect_err(|fault| log::warn!("{fault}"));
         settled.is_ok() && reach != Reach::Denied
     }
@@ -167,15 +163,15 @@ fn token() -> Option<String> {
 fn form(request: &Request) -> String {
     let tool = present::tool_name(&request.connector, &request.tool);
     let message = format!("urlward: allow this call of {tool}? {}.\n{}", request.reason, present::request(request));
-    let always = if request.has_site() { "Always, for this site's seen links" } else { "Always" };
-    let choices = [
-        ("once", "Yes, just this", true),
-        ("site", "This site's seen links, in this conversation", request.has_site()),
-        ("always", always, request.can_stand()),
-        ("no", "No", true),
-    ];
-    let offered = choices.into_iter().filter(|(.., offered)| *offered);
-    let (values, titles): (Vec<_>, Vec<_>) = offered.map(|(value, title, _)| (quote(value), quote(title))).unzip();
+    let title = |reach| match reach {
+        Reach::This => "Yes, just this",
+        Reach::Site => "This site's seen links, in this conversation",
+        Reach::Always if request.has_site() => "Always, for this site's seen links",
+        Reach::Always => "Always",
+        Reach::Denied => "No",
+    };
+    let (values, titles): (Vec<_>, Vec<_>) =
+        Reach::offered(request).map(|(name, reach)| (quote(name), quote(title(reach)))).unzip();
     let choice = format!(
         r#"{{"type":"string","title":"Allow","enum":[{}],"enumNames":[{}]}}"#,
         values.join(","),

@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use crate::outlet::Outlet;
 use crate::relay::Relay;
 use crate::remote::{self, Session};
-use crate::tools::runtime;
+use crate::runtime::runtime;
 use crate::wrap::{Event, Gateway};
 use crate::{Caller, child, server};
 

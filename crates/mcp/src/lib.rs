@@ -16,6 +16,7 @@ mod outlet;
 mod received;
 mod relay;
 mod remote;
+pub mod runtime;
 mod server;
 pub mod tools;
 mod wrap;

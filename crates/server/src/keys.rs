@@ -33,6 +33,7 @@ pub struct Keys {
 
 impl Keys {
     pub async fn load(sources: &[String], guard: &Guard) -> Result<Self, String> {
+        crate::signatures::install();
         let tls = urlward_fetch::tls_config(guard.policy().settings.network.ca_file.as_deref())?;
         let http = reqwest::Client::builder().tls_backend_preconfigured(tls).timeout(Duration::from_secs(5));
         let keys = Self {

@@ -12,6 +12,7 @@ mod mcp;
 mod metrics;
 mod reply;
 mod routes;
+mod signatures;
 
 use std::sync::atomic::AtomicBool;
 

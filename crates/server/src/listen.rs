@@ -13,6 +13,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 use urlward::Guard;
+use urlward_mcp::runtime::stop_signal;
 
 use crate::identity::Credentials;
 use crate::limits::Limits;
@@ -22,6 +23,8 @@ use crate::{Server, routes};
 /// How often expired rows, idle records and idle sessions are let go.
 const UPKEEP_EVERY: Duration = Duration::from_secs(20);
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
+/// How soon after an outage the messages that waited reach the store.
+const SAVE_EVERY: Duration = Duration::from_millis(500);
 /// Longer than load balancers keep an idle connection, so that they are the ones to close it.
 const IDLE_CONNECTION: Duration = Duration::from_secs(75);
 /// How long requests get to finish. Orchestrators usually wait 30 seconds.
@@ -58,6 +61,7 @@ async fn run(guard: Guard, address: &str) -> io::Result<()> {
     });
     log::info!(address:% = local; "listening on {local}");
     tokio::spawn(upkeep(Arc::clone(&server)));
+    tokio::spawn(save_after_outages(server.guard.clone()));
     let connections = GracefulShutdown::new();
     tokio::select! {
         () = accept(listener, &server, &connections) => {}
@@ -110,20 +114,12 @@ async fn upkeep(server: Arc<Server>) {
     }
 }
 
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let (mut terminate, mut interrupt) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
-    };
-    #[cfg(windows)]
-    let (mut terminate, mut interrupt) = (tokio::signal::windows::ctrl_close()?, tokio::signal::windows::ctrl_c()?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
+async fn save_after_outages(guard: Guard) {
+    loop {
+        sleep(SAVE_EVERY).await;
+        let guard = guard.clone();
+        let _ = tokio::task::spawn_blocking(move || guard.save_waiting()).await;
+    }
 }
 
 /// The usual limit of 1,024 open files would allow only a few hundred sessions.

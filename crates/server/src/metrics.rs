@@ -38,13 +38,19 @@ impl Server {
     pub fn encoded_metrics(&self) -> String {
         let (mut registry, own) = (Registry::with_prefix("urlward"), &self.metrics);
         let (decisions, sessions) = (Family::<[Label; 1], Counter>::default(), <Gauge>::default());
+        let hidden = Family::<[Label; 1], Counter>::default();
         for (decision, count) in self.guard.tally() {
-            decisions.get_or_create(&[("decision", decision)]).inc_by(count);
+            match decision {
+                "hide" => hidden.get_or_create(&[("as", "reference")]).inc_by(count),
+                "placeholder" => hidden.get_or_create(&[("as", decision)]).inc_by(count),
+                _ => decisions.get_or_create(&[("decision", decision)]).inc_by(count),
+            };
         }
         sessions.set(self.sessions.count() as i64);
         registry.register("requests", "HTTP requests", own.requests.clone());
         registry.register("request_seconds", "Time until a response begins", own.durations.clone());
-        registry.register("decisions", "Calls decided, and URLs hidden", decisions);
+        registry.register("decisions", "Calls decided", decisions);
+        registry.register("hidden_urls", "URLs hidden", hidden);
         registry.register("sessions", "Open upstream connections", sessions);
         registry.register("store_up", "Whether the store and its key worked when last checked", own.store_up.clone());
         let mut text = String::new();

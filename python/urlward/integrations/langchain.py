@@ -1,12 +1,13 @@
 """urlward for LangChain and LangGraph: `pip install 'urlward[langchain]'`."""
 
 import asyncio
+import copy
 import dataclasses
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ToolCallRequest
-from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command
@@ -52,7 +53,7 @@ class UrlwardMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         return await asyncio.to_thread(self._heard, request, response)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        if _guards_itself(request.tool):
+        if is_guarded(getattr(request.tool, "func", None)):
             return handler(request)
         call, *rest = self._call(request, handler)
         return call.run(request.tool_call["args"], *rest)
@@ -94,17 +95,30 @@ class UrlwardMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
 
 def _guards_itself(tool: BaseTool | None) -> bool:
-    return any(is_guarded(getattr(tool, name, None)) for name in ("func", "coroutine"))
+    """In an async run, which falls back on the plain function."""
+    return is_guarded(getattr(tool, "coroutine", None) or getattr(tool, "func", None))
 
 
 def _cleaned(outcome: Any, call: Call) -> Any:
     """Only messages go to the model. An artifact and the rest of the state are the application's."""
-    if isinstance(outcome, ToolMessage):
-        return outcome.model_copy(update={"content": call.clean(outcome.content, outcome.status == "error")})
-    if isinstance(outcome, list):
-        return [_cleaned(item, call) for item in outcome]
-    if isinstance(outcome, Command) and isinstance(outcome.update, dict) and "messages" in outcome.update:
-        return dataclasses.replace(
-            outcome, update=outcome.update | {"messages": _cleaned(outcome.update["messages"], call)}
-        )
-    return call.clean(outcome) if isinstance(outcome, dict) else outcome
+    if isinstance(outcome, BaseMessage):
+        is_error = isinstance(outcome, ToolMessage) and outcome.status == "error"
+        return outcome.model_copy(update={"content": call.clean(outcome.content, is_error)})
+    if isinstance(outcome, (list, tuple)):
+        return type(outcome)(_cleaned(item, call) for item in outcome)
+    if isinstance(outcome, Command):
+        return dataclasses.replace(outcome, update=_cleaned_update(outcome.update, call))
+    return call.clean(outcome) if isinstance(outcome, (dict, str)) else outcome
+
+
+def _cleaned_update(update: Any, call: Call) -> Any:
+    """An update is a dict, a list of pairs, the messages alone, or an object of the state's class."""
+    if isinstance(update, dict):
+        return update | {"messages": _cleaned(update["messages"], call)} if "messages" in update else update
+    if isinstance(update, (list, tuple)) and all(isinstance(pair, tuple) and len(pair) == 2 for pair in update):
+        return [(name, _cleaned(value, call) if name == "messages" else value) for name, value in update]
+    if hasattr(update, "messages"):
+        update = copy.copy(update)
+        object.__setattr__(update, "messages", _cleaned(update.messages, call))
+        return update
+    return _cleaned(update, call)

@@ -4,7 +4,18 @@ import copy
 import json
 from typing import Any, TypeVar
 
-from agents import Agent, FunctionTool, GuardrailFunctionOutput, Handoff, InputGuardrail, RunContextWrapper, Tool
+from agents import (
+    Agent,
+    AgentHooks,
+    FunctionTool,
+    GuardrailFunctionOutput,
+    Handoff,
+    InputGuardrail,
+    ItemHelpers,
+    ModelResponse,
+    RunContextWrapper,
+    Tool,
+)
 from agents.tool import get_function_tool_origin
 from agents.tool_context import ToolContext
 
@@ -43,6 +54,7 @@ def _copy(agent: Agent[Any], chat: Conversation, done: dict[int, Agent[Any]]) ->
         return done[id(agent)]
     protected = done[id(agent)] = agent.clone(tools=[_tool(tool, chat) for tool in agent.tools])
     protected.handoffs = [_handoff(handoff, chat, done) for handoff in agent.handoffs]
+    protected.hooks = _hooks(agent.hooks or AgentHooks(), chat)
     list_mcp_tools = protected.get_mcp_tools
 
     async def get_mcp_tools(run_context: RunContextWrapper[Any]) -> list[Tool]:
@@ -50,6 +62,19 @@ def _copy(agent: Agent[Any], chat: Conversation, done: dict[int, Agent[Any]]) ->
 
     vars(protected)["get_mcp_tools"] = get_mcp_tools
     return protected
+
+
+def _hooks(theirs: AgentHooks[Any], chat: Conversation) -> AgentHooks[Any]:
+    """The agent's own hooks, and a report of what the model writes."""
+
+    async def on_llm_end(context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
+        await chat.amodel("\n".join(ItemHelpers.extract_text(item) or "" for item in response.output))
+        await theirs.on_llm_end(context, agent, response)
+
+    hooks: AgentHooks[Any] = AgentHooks()
+    vars(hooks).update({name: getattr(theirs, name) for name in dir(hooks) if name.startswith("on_")})
+    vars(hooks)["on_llm_end"] = on_llm_end
+    return hooks
 
 
 def _handoff(handoff: Any, chat: Conversation, done: dict[int, Agent[Any]]) -> Any:

@@ -11,9 +11,9 @@ use urlward_core::policy::{Target, shown_url};
 use urlward_core::present::{self, destination, tool_name};
 use urlward_core::text::inert;
 
-use crate::caller::named_conversation;
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, local_time};
+use urlward::internal::named_conversation;
 
 const DAY: u64 = 86_400;
 
@@ -86,7 +86,7 @@ fn approve(args: &Args, guard: &Guard, person: &Conversation) -> Outcome<String>
     match Target::of_url_argument(target) {
         Target::Web(url) => ahead(args.flags, person, &url, args.flags.site || !target.contains('/')),
         _ => Err(Failure::new(format!(
-            "`{}` is not a waiting request, a URL or a site; see `urlward allow --list`",
+            "`{}` is not a waiting request, a URL or a site; see `urlward allow --list`, or set URLWARD_USER if it is another user's",
             inert(target)
         ))),
     }

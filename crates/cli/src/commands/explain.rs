@@ -10,9 +10,9 @@ use urlward_core::present::{destination, origin, tool_name};
 use urlward_core::text::inert;
 
 use super::log::latest_conversation;
-use crate::caller::named_conversation;
 use crate::failure::{Failure, Outcome};
 use crate::terminal::local_time;
+use urlward::internal::named_conversation;
 
 /// Say where a URL came from, which rule decided, and what would change that
 #[derive(clap::Args)]

@@ -70,7 +70,7 @@ fn answer(payload: &Payload<'_>, builder: impl Fn() -> Builder) -> Result<Reply,
 }
 
 fn translate(payload: &Payload<'_>, guard: &Guard, mistake: Option<String>) -> Result<Reply, String> {
-    let (host, named) = (caller::host(), caller::named_conversation());
+    let (host, named) = (caller::host(), urlward::internal::named_conversation());
     let hook = Hook {
         shares_parent: payload.host != Host::Cursor || named.is_some(),
         chat: guard.conversation(guard.local_user(), &named.or(payload.conversation()).unwrap_or(host.clone())),

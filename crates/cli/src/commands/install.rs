@@ -67,7 +67,8 @@ struct Common {
 pub fn install(args: &Install, guard: &Guard, config: Option<&Path>) -> Outcome {
     let (target, home) = (args.common.target()?, home(guard)?);
     let setup = Setup { command: own_command(target.scope, config)?, except: args.except.clone() };
-    let (mut changes, mut notes) = target.install(&setup)?;
+    let receipts = Receipts::in_folder(&home.data);
+    let (mut changes, mut notes) = target.install(&setup, &receipts)?;
     changes.push(settings(home, args.observe)?);
     changes.retain(Change::is_needed);
     notes.extend(project_note(&target));
@@ -80,7 +81,7 @@ pub fn install(args: &Install, guard: &Guard, config: Option<&Path>) -> Outcome 
         }
         _ => {}
     }
-    let (receipts, mut of_host) = (Receipts::in_folder(&home.data), changes.iter().filter(|it| it.path != home.config));
+    let mut of_host = changes.iter().filter(|change| change.path != home.config);
     write_all(&changes, || of_host.try_for_each(|change| target.keep_receipt(change, &receipts)))?;
     writeln!(io::stdout(), "Installed. Restart {}. `urlward doctor` checks what is covered.", target.host.title())?;
     Ok(ExitCode::SUCCESS)
@@ -96,7 +97,7 @@ pub fn uninstall(args: &Uninstall, guard: &Guard) -> Outcome {
         .filter_map(|change| Some(servers(target.host, &Document::parse(&change.path, change.after.as_ref()?).ok()?)));
     let notes: Vec<_> = (servers_left.flatten().filter(|server| server.subcommand().is_some()))
         .map(|server| {
-            format!("The server `{}` still runs urlward, since install did not add that.", inert(&server.name))
+            format!("The server `{}` still runs urlward, since that is not as install wrote it.", inert(&server.name))
         })
         .collect();
     changes.retain(Change::is_needed);

@@ -27,8 +27,9 @@ pub fn run(args: &Args, guard: &Guard) -> Outcome {
     let reference =
         reference.ok_or_else(|| Failure::new("that is not a reference; one is urlref: and twelve characters"))?;
     let original = guard.conversation(guard.local_user(), "").reveal(reference)?;
-    let original =
-        original.ok_or_else(|| Failure::new("that reference is unknown or has expired; have its tool called again"))?;
+    let original = original.ok_or_else(|| {
+        Failure::new("that reference is unknown, has expired, or is not URLWARD_USER's; have its tool called again")
+    })?;
     let (url, issuer) = (original.url.reveal(), original.issuer);
     let shown = destination(&shown_url(url, &guard.policy().detector()));
     writeln!(io::stdout(), "{shown}  from     {}\n\n{}", origin(Some(&(issuer.source, issuer.tool))), inert(url))?;

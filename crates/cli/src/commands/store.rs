@@ -33,7 +33,8 @@ pub struct Erase {
 }
 
 pub fn rotate_key(guard: &Guard) -> Outcome {
-    let said = match (guard.store().rotate_key()?, environment("URLWARD_OLD_KEY").is_some()) {
+    let is_set = |name| environment(name).is_some();
+    let said = match (guard.store().rotate_key()?, is_set("URLWARD_KEY") && is_set("URLWARD_OLD_KEY")) {
         (true, false) => "The store is under a new key, which is in the key file.",
         (_, true) => "The store is under URLWARD_KEY. URLWARD_OLD_KEY can go.",
         (false, false) => {
@@ -45,7 +46,11 @@ pub fn rotate_key(guard: &Guard) -> Outcome {
 }
 
 pub fn erase(args: &Erase, guard: &Guard) -> Outcome {
-    let what = format!("the references, conversations, approvals and log entries of {}", inert(&args.user));
+    let (user, downloads) = (inert(&args.user), &guard.policy().settings.downloads.dir);
+    let what = format!(
+        "the references, conversations and approvals of {user}, their log entries on this machine, and their folder in {}",
+        std::path::absolute(downloads)?.display()
+    );
     let is_sure = args.yes
         || (terminal::is_present() && matches!(&*terminal::ask(&format!("Erase {what}? [y/N]"))?, "y" | "yes"));
     if !is_sure {

@@ -45,9 +45,12 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(args: &Args, guard: &Guard, scratch: &Guard) -> Outcome {
-    let listed =
-        if args.command.is_empty() { recorded(args, guard)? } else { live(args, &scratch.conversation("", ""))? };
+pub fn run(args: &Args, guard: &Guard, scratch: &Guard, config: Option<&Path>) -> Outcome {
+    let listed = if args.command.is_empty() {
+        recorded(args, guard)?
+    } else {
+        live(args, &scratch.conversation("", ""), config)?
+    };
     let default = guard.home().map(|home| urlward::internal::pins_beside(&home.config));
     let file = args.file.clone().or(default).unwrap_or_default();
     let mut out = io::stdout();
@@ -83,9 +86,11 @@ fn recorded(args: &Args, guard: &Guard) -> Outcome<Vec<Listed>> {
 }
 
 /// Asks a server for its tools, through the gateway so that it is started and ended the same way.
-fn live(args: &Args, scratch: &Conversation) -> Outcome<Vec<Listed>> {
+fn live(args: &Args, scratch: &Conversation, config: Option<&Path>) -> Outcome<Vec<Listed>> {
     let name = args.name.clone().unwrap_or_else(|| urlward_mcp::connector_name(&args.command));
-    let mut server = Peer::start(Command::new(own_path()?).args(["wrap", "--name", &name, "--"]).args(&args.command))?;
+    let mut gateway = Command::new(own_path()?);
+    gateway.args(config.into_iter().flat_map(|file| [Path::new("--config"), file]));
+    let mut server = Peer::start(gateway.args(["wrap", "--name", &name, "--"]).args(&args.command))?;
     let (mut tools, mut page) = (Vec::new(), json!({}));
     for _ in 0..1000 {
         let mut result = server.request("tools/list", page)?["result"].take();

@@ -7,7 +7,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use urlward::Guard;
 use urlward_core::reference::Reference;
 use urlward_core::text::inert;
-use urlward_mcp::tools::{self, Tools, block_on};
+use urlward_mcp::runtime::block_on;
+use urlward_mcp::tools::{self, Tools};
 
 use crate::failure::{Failure, Outcome};
 use crate::terminal;
@@ -80,7 +81,7 @@ fn transfer<T>(
     };
     let mut outcome = attempt()?;
     if let Err(tools::Failure::Stopped(refusal)) = &outcome
-        && let Some(request) = refusal.request().filter(|request| !request.needs.is_empty() && terminal::is_present())
+        && let Some(request) = refusal.question().filter(|_| terminal::is_present())
     {
         if !super::allow::answer(super::allow::Flags::default(), guard, request)? {
             return Err(Failure::new("not approved"));

@@ -7,7 +7,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use similar::TextDiff;
 use tempfile::NamedTempFile;
-use urlward_core::text::inert;
+use urlward_core::detect::Detector;
+use urlward_core::json::quote;
+use urlward_core::settings::Settings;
+use urlward_core::text::{inert, links};
+use urlward_core::words::has_word;
 
 use super::Document;
 use crate::failure::{Failure, Outcome};
@@ -24,7 +28,7 @@ impl Change {
         self.before != self.after
     }
 
-    /// A unified diff, without the values of variables and headers, which are often secrets.
+    /// A unified diff, without what is often secret: the values of variables, headers and some arguments.
     pub fn diff(&self) -> String {
         let [before, after] = [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
         let name = |text: &Option<String>| text.as_ref().map_or("/dev/null".into(), |_| self.path.to_string_lossy());
@@ -33,21 +37,43 @@ impl Change {
             diff.unified_diff().context_radius(2).header(&name(&self.before), &name(&self.after)).to_string();
         let mut secrets = Vec::new();
         if let Ok(document) = Document::parse(&self.path, before) {
-            collect_secrets(document.get(&[]), false, &mut secrets);
+            collect_secrets(document.get(&[]), false, &Detector::new(&Settings::default().references), &mut secrets);
         }
         for secret in secrets {
-            shown = shown.replace(&format!("\"{secret}\""), "\"...\"");
+            shown = shown.replace(&quote(&secret), "\"...\"").replace(&format!("'{secret}'"), "'...'");
         }
         shown.lines().map(|line| line.split('\t').map(inert).collect::<Vec<_>>().join("\t") + "\n").collect()
     }
 }
 
-fn collect_secrets(value: &Value, is_secret: bool, secrets: &mut Vec<String>) {
+fn collect_secrets(value: &Value, is_secret: bool, detector: &Detector<'_>, secrets: &mut Vec<String>) {
     match value {
-        Value::String(text) if is_secret && text.len() >= 12 && !text.contains('$') => secrets.push(text.clone()),
+        Value::String(text) => {
+            let is_variable = text.starts_with('$') || text.contains("${");
+            let has_login = text.contains("://") && text.contains('@');
+            let has_token = links(text, detector).any(|link| link.finding.is_some());
+            secrets.extend(
+                ((is_secret && text.len() >= 6 && !is_variable) || has_login || has_token).then(|| text.clone()),
+            );
+        }
+        Value::Array(words) => {
+            let names_secret = |word: &Value| {
+                let option = word.as_str().filter(|word| word.starts_with('-') || word.contains('='));
+                option.is_some_and(|option| has_word(option, &["key", "token", "password", "secret", "header"]))
+            };
+            let has_value = |word: &Value| word.as_str().is_some_and(|word| word.contains('='));
+            for (at, word) in words.iter().enumerate() {
+                let option = match at.checked_sub(1).map(|before| &words[before]) {
+                    Some(before) if names_secret(before) && !has_value(before) => before,
+                    _ if has_value(word) => word,
+                    _ => &Value::Null,
+                };
+                collect_secrets(word, names_secret(option), detector, secrets);
+            }
+        }
         Value::Object(members) => members.iter().for_each(|(key, value)| {
             let names_secret = key == "env" || key.ends_with("headers") || key.ends_with("Key");
-            collect_secrets(value, is_secret || names_secret, secrets);
+            collect_secrets(value, is_secret || names_secret, detector, secrets);
         }),
         _ => {}
     }
@@ -66,7 +92,8 @@ pub fn write_all(changes: &[Change], before_replacing: impl FnOnce() -> Outcome<
     let mut staged = Vec::new();
     for change in changes {
         // Dotfile managers make these files links, which must stay links.
-        let path = change.path.canonicalize().unwrap_or(change.path.clone());
+        let dangling = |_| fs::read_link(&change.path).map(|target| change.path.with_file_name("").join(target));
+        let path = change.path.canonicalize().or_else(dangling).unwrap_or(change.path.clone());
         let draft = change.after.as_deref().map(|text| draft(&path, text)).transpose();
         staged.push((draft.map_err(|error| problem(&path, error))?, path));
     }

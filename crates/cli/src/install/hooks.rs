@@ -43,7 +43,11 @@ fn entry(host: Host, event: &str, blocks: bool, command: &str) -> Value {
 
 pub(super) fn add(host: Host, command: &[String], document: &mut Document) -> Outcome<()> {
     let words = command.iter().map(String::as_str).chain(["hook", host.name()]);
-    let command = words.map(for_shell).collect::<Vec<_>>().join(" ");
+    let mut command = words.map(for_shell).collect::<Vec<_>>().join(" ");
+    // Gemini's shell on Windows is PowerShell, where a quoted word is only a string.
+    if cfg!(windows) && host == Host::Gemini && command.starts_with('"') {
+        command.insert_str(0, "& ");
+    }
     if host == Host::Cursor && document.get(&["version"]).is_null() {
         document.set(&["version"], 1)?;
     }
@@ -91,7 +95,7 @@ fn own_handlers(document: &Document, event: &str) -> Vec<Vec<String>> {
 
 /// The words of a handler's command, if it is urlward's hook and nothing more.
 pub(super) fn command_of(handler: &Value) -> Option<Vec<String>> {
-    let words = shlex::split(handler["command"].as_str()?)?;
+    let words = shlex::split(handler["command"].as_str()?.trim_start_matches("& "))?;
     own_subcommand(&words).is_some_and(|at| words[at] == "hook" && words.len() == at + 2).then_some(words)
 }
 
@@ -103,7 +107,7 @@ fn as_path(steps: &[String]) -> Vec<&str> {
 fn for_shell(word: &str) -> String {
     match word.replace('\\', "/") {
         _ if !cfg!(windows) => shlex::try_quote(word).unwrap_or_default().into_owned(),
-        word if word.contains(' ') => format!("\"{word}\""),
+        word if word.contains(|c: char| !c.is_alphanumeric() && !"/:._-".contains(c)) => format!("\"{word}\""),
         word => word,
     }
 }

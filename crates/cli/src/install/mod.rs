@@ -6,6 +6,7 @@ mod hooks;
 mod receipt;
 mod servers;
 mod trust;
+mod variables;
 
 use std::path::{Path, PathBuf};
 
@@ -87,7 +88,7 @@ impl Target {
     }
 
     /// The changes that install urlward, and what the person should know about them.
-    pub fn install(&self, setup: &Setup) -> Outcome<(Vec<Change>, Vec<String>)> {
+    pub fn install(&self, setup: &Setup, receipts: &Receipts) -> Outcome<(Vec<Change>, Vec<String>)> {
         let (mut changes, mut notes, mut hooks_text) = (Vec::new(), Vec::new(), String::new());
         for file in self.files() {
             let before = read(file)?;
@@ -97,7 +98,8 @@ impl Target {
                 hooks_text.clone_from(&document.text);
             }
             if file == self.servers_file {
-                notes.extend(servers::wrap_all(self, setup, &mut document)?);
+                let original = receipts.read(file)?.and_then(|receipt| receipt.original).unwrap_or_default();
+                notes.extend(servers::wrap_all(self, setup, &mut document, &Document::parse(file, &original)?)?);
                 notes.extend(trust::add(self, &hooks_text, &mut document)?);
             }
             changes.push(Change { path: file.to_owned(), before, after: Some(document.text) });

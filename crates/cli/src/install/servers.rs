@@ -1,7 +1,6 @@
 //! A host's MCP servers. Each keeps its name, on which the person's permissions depend.
 
 use serde_json::{Map, Value, json};
-use urlward::internal::environment;
 use urlward_core::text::inert;
 use urlward_core::tools::OWN_CONNECTOR;
 
@@ -13,19 +12,6 @@ const URL_KEYS: [&str; 2] = ["httpUrl", "url"];
 const HEADER_KEYS: [&str; 4] = ["headers", "http_headers", "env_http_headers", "bearer_token_env_var"];
 /// A key with one of these in its name has the host do something that urlward would not.
 const HOSTS_OWN: [&str; 6] = ["auth", "scope", "helper", "audience", "serviceaccount", "environment"];
-/// Hooks get these, so gateways must too.
-const SHARED_VARIABLES: [&str; 10] = [
-    "URLWARD_STORE_URL",
-    "URLWARD_OLD_KEY",
-    "URLWARD_HOME",
-    "URLWARD_CONFIG",
-    "URLWARD_KEY",
-    "URLWARD_USER",
-    "URLWARD_CONVERSATION",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-    "XDG_STATE_HOME",
-];
 const HEADER_VARIABLE: &str = "URLWARD_HEADER_";
 
 /// One configured server.
@@ -61,8 +47,15 @@ fn list_key(host: Host) -> &'static str {
     if host == Host::Codex { "mcp_servers" } else { "mcpServers" }
 }
 
-pub(super) fn wrap_all(target: &Target, setup: &Setup, document: &mut Document) -> Outcome<Vec<String>> {
+pub(super) fn wrap_all(
+    target: &Target,
+    setup: &Setup,
+    document: &mut Document,
+    original: &Document,
+) -> Outcome<Vec<String>> {
     let (host, mut notes) = (target.host, Vec::new());
+    let is_excepted = |server: &Server| setup.except.contains(&server.name) && server.subcommand() == Some("wrap");
+    servers(host, document).into_iter().filter(is_excepted).try_for_each(|it| it.unwrap(host, document, original))?;
     for server in servers(host, document) {
         let name = inert(&server.name);
         let obstacle = setup.except.contains(&server.name).then_some("you excepted it").or(server.obstacle());
@@ -90,19 +83,7 @@ pub(super) fn wrap_all(target: &Target, setup: &Setup, document: &mut Document) 
 }
 
 pub(super) fn unwrap_all(host: Host, document: &mut Document, original: &Document) -> Outcome<()> {
-    let earlier = servers(host, original);
-    for server in servers(host, document) {
-        let was = earlier.iter().find(|was| was.path == server.path);
-        match (server.subcommand(), was) {
-            (None, _) => continue,
-            // The person had put it there themselves.
-            (_, Some(was)) if was.subcommand().is_some() => {}
-            (Some("mcp"), _) => document.remove(&server.at(&[]))?,
-            (_, Some(was)) if was.words.is_empty() => server.unwrap_remote(was, document)?,
-            _ => server.unwrap_local(document, original)?,
-        }
-        server.unshare_variables(document, original)?;
-    }
+    servers(host, document).iter().try_for_each(|server| server.unwrap(host, document, original))?;
     document.prune(&[list_key(host)], original)
 }
 
@@ -110,6 +91,16 @@ impl Server {
     /// `wrap` or `mcp`, if its command is urlward's.
     pub fn subcommand(&self) -> Option<&str> {
         own_subcommand(&self.words).map(|at| &*self.words[at])
+    }
+
+    /// Where urlward's command, its subcommand and any `--name` end.
+    pub fn end_of_name(&self) -> usize {
+        let next = own_subcommand(&self.words).map_or(0, |at| at + 1);
+        let length = match self.words.get(next) {
+            Some(word) if word == "--name" => 2,
+            word => usize::from(word.is_some_and(|word| word.starts_with("--name="))),
+        };
+        self.words.len().min(next + length)
     }
 
     /// Why it cannot be wrapped.
@@ -137,7 +128,7 @@ impl Server {
         URL_KEYS.into_iter().find_map(|key| Some((key, self.entry.get(key)?.as_str()?)))
     }
 
-    fn at<'a>(&'a self, inner: &[&'a str]) -> Vec<&'a str> {
+    pub(super) fn at<'a>(&'a self, inner: &[&'a str]) -> Vec<&'a str> {
         self.path.iter().map(String::as_str).chain(inner.iter().copied()).collect()
     }
 
@@ -156,6 +147,18 @@ impl Server {
         self.words.first().filter(is_gone).map_or(Ok(()), |_| document.set(&self.at(&["command"]), &*setup.command[0]))
     }
 
+    fn unwrap(&self, host: Host, document: &mut Document, original: &Document) -> Outcome<()> {
+        match (self.subcommand(), servers(host, original).iter().find(|was| was.path == self.path)) {
+            (None, _) => return Ok(()),
+            // The person had put it there themselves.
+            (_, Some(was)) if was.subcommand().is_some() => {}
+            (Some("mcp"), _) => document.remove(&self.at(&[]))?,
+            (_, Some(was)) if was.words.is_empty() => self.unwrap_remote(was, document, original)?,
+            _ => self.unwrap_local(document, original)?,
+        }
+        self.unshare_variables(document, original)
+    }
+
     fn wrap_local(&self, setup: &Setup, document: &mut Document) -> Outcome<()> {
         let arguments = [self.gateway_arguments(setup), vec!["--".to_owned(), self.words[0].clone()]].concat();
         document.set(&self.at(&["command"]), &*setup.command[0])?;
@@ -163,9 +166,10 @@ impl Server {
     }
 
     fn unwrap_local(&self, document: &mut Document, original: &Document) -> Outcome<()> {
-        let Some(at) = self.words.iter().position(|word| word == "--").filter(|at| at + 1 < self.words.len()) else {
+        let at = self.end_of_name();
+        if at + 1 >= self.words.len() || self.words[at] != "--" {
             return Ok(());
-        };
+        }
         document.set(&self.at(&["command"]), &*self.words[at + 1])?;
         (0..=at).try_for_each(|_| document.remove(&self.at(&["args", "0"])))?;
         document.prune(&self.at(&["args"]), original)
@@ -206,13 +210,18 @@ impl Server {
     }
 
     /// The URL and the header values are the current ones, in case the person has changed them.
-    fn unwrap_remote(&self, was: &Self, document: &mut Document) -> Outcome<()> {
+    fn unwrap_remote(&self, was: &Self, document: &mut Document, original: &Document) -> Outcome<()> {
+        let count = |key: &&str| was.entry.get(*key).map_or(0, |it| it.as_object().map_or(1, Map::len));
+        // Other arguments are the person's own, and the host's form has no place for them.
+        if self.words.len() != self.end_of_name() + 2 + 2 * HEADER_KEYS.iter().map(count).sum::<usize>() {
+            return Ok(());
+        }
         let url = self.words.iter().skip_while(|word| *word != "--url").nth(1);
         let Some(((url_key, _), url)) = was.url().zip(url) else { return Ok(()) };
         let values = document.get(&self.at(&["env"])).clone();
         document.rename(&self.at(&["command"]), url_key)?;
         document.set(&self.at(&[url_key]), &**url)?;
-        for key in ["type", "args", "env", "env_vars"].into_iter().chain(HEADER_KEYS) {
+        for key in ["type", "args", "env_vars"].into_iter().chain(HEADER_KEYS) {
             let Some(mut value) = was.entry.get(key).cloned() else {
                 document.remove(&self.at(&[key]))?;
                 continue;
@@ -223,37 +232,9 @@ impl Server {
             }
             document.set(&self.at(&[key]), value)?;
         }
-        Ok(())
-    }
-
-    /// Codex clears a server's environment, and Gemini drops what looks like a key.
-    fn share_variables(&self, host: Host, document: &mut Document) -> Outcome<()> {
-        for name in SHARED_VARIABLES.into_iter().filter(|name| environment(name).is_some()) {
-            let is_shared =
-                document.get(&self.at(&["env_vars"])).as_array().is_some_and(|all| all.contains(&name.into()));
-            match host {
-                _ if is_shared || !document.get(&self.at(&["env", name])).is_null() => {}
-                Host::Codex => document.append(&self.at(&["env_vars"]), name.into())?,
-                Host::Gemini if name == "URLWARD_KEY" => document.set(&self.at(&["env", name]), format!("${name}"))?,
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn unshare_variables(&self, document: &mut Document, original: &Document) -> Outcome<()> {
-        let listed =
-            |document: &Document| document.get(&self.at(&["env_vars"])).as_array().cloned().unwrap_or_default();
-        let is_added =
-            |name: &Value| SHARED_VARIABLES.iter().any(|own| name == own) && !listed(original).contains(name);
-        for (index, _) in listed(document).iter().enumerate().rev().filter(|(_, name)| is_added(name)) {
-            document.remove(&self.at(&["env_vars", &index.to_string()]))?;
-        }
-        let key = self.at(&["env", "URLWARD_KEY"]);
-        if *document.get(&key) == "$URLWARD_KEY" && original.get(&key).is_null() {
-            document.remove(&key)?;
-            document.prune(&self.at(&["env"]), original)?;
-        }
-        document.prune(&self.at(&["env_vars"]), original)
+        let mut moved =
+            values.as_object().into_iter().flat_map(Map::keys).filter(|name| name.starts_with(HEADER_VARIABLE));
+        moved.try_for_each(|name| document.remove(&self.at(&["env", name])))?;
+        document.prune(&self.at(&["env"]), original)
     }
 }

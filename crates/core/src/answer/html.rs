@@ -87,9 +87,8 @@ fn may_stay(tag: &StartTag<usize>, destinations: &mut Destinations<'_>) -> bool 
         };
         match &*name {
             "href" if is_anchor => destinations.link(&value) == Fate::Keep,
-            "srcset" | "imagesrcset" | "ping" => {
-                value.split_whitespace().map(|word| candidate(word.trim_matches(','))).all(&mut loads)
-            }
+            "srcset" | "imagesrcset" => candidates(&value).is_some_and(|urls| urls.into_iter().all(&mut loads)),
+            "ping" => value.split_ascii_whitespace().all(&mut loads),
             "alt" | "title" => true,
             name if LOADING.contains(&name) => loads(&value),
             name => name != "srcdoc" && (value.is_empty() || !name.starts_with("on")) && !loads_through_css(&value),
@@ -97,9 +96,19 @@ fn may_stay(tag: &StartTag<usize>, destinations: &mut Destinations<'_>) -> bool 
     })
 }
 
-/// `2x,https://…` holds a descriptor and the next URL, with no space between.
-fn candidate(word: &str) -> &str {
-    word.split_once(',').filter(|_| word.starts_with(|c: char| c.is_ascii_digit())).map_or(word, |(_, next)| next)
+/// The URLs in a `srcset`, split as a browser would. `None` if a descriptor has brackets, which hide commas.
+fn candidates(mut rest: &str) -> Option<Vec<&str>> {
+    let mut urls = Vec::new();
+    loop {
+        rest = rest.trim_start_matches(|c: char| c == ',' || c.is_ascii_whitespace());
+        let Some(url) = rest.split_ascii_whitespace().next() else { return Some(urls) };
+        urls.push(url.trim_end_matches(','));
+        rest = rest.part(url.len()..);
+        if !url.ends_with(',') {
+            let (descriptor, next) = rest.split_once(',').unwrap_or((rest, ""));
+            rest = (!descriptor.contains('(')).then_some(next)?;
+        }
+    }
 }
 
 /// CSS has too many ways to spell a URL to check them, so any that could be one counts.

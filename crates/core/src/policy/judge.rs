@@ -189,13 +189,14 @@ impl<'a> Judge<'a> {
             ruling.stop = self.refuse(rule).stop;
             return;
         }
-        let pages = conversation.pages_read(keys.url).filter(|&pages| self.continues && pages < FREE_PAGES && !foreign);
-        self.opened = Some(Fact::Opened { url: keys.url, pages: pages.map_or(0, |pages| pages + 1) });
+        let read = conversation.pages_read(keys.url).filter(|_| self.continues);
+        self.opened = Some(Fact::Opened { url: keys.url, pages: read.map_or(0, |pages| pages.saturating_add(1)) });
+        let is_free_page = read.is_some_and(|pages| pages < FREE_PAGES) && !foreign;
         let subject = Subject { url, keys, host, source, credentials };
         let (links_before, spent_before) = (self.links, self.spending.get(&keys.site).copied());
         let mut stop =
             if foreign { Err(Rule::Credential) } else { self.source_rule(&subject, &parts, approved, ruling) };
-        if (pages.is_some() || self.follows_hook) && !stop.is_err_and(|rule| !rule.asks()) {
+        if (is_free_page || self.follows_hook) && !stop.is_err_and(|rule| !rule.asks()) {
             self.links = links_before;
             self.spending.insert(keys.site, spent_before.unwrap_or(0.0));
             stop = Ok(if self.follows_hook { "passed_hook" } else { "further_page" });

@@ -59,7 +59,9 @@ fn in_script(script: &str, environment: Environment<'_>, is_own: &dyn Fn(&str) -
     if runs.iter().any(|run| run.program == "urlward" && is_for_a_person(run, resettles)) {
         return Some(Rule::OwnCommand);
     }
-    let prints_key = ["$URLWARD_KEY", "${URLWARD_KEY", "printenv URLWARD_KEY"].iter().any(|use_| script.contains(use_));
+    let prints_key = ["$URLWARD_KEY", "${URLWARD_KEY", "printenv URLWARD_KEY", "env:URLWARD_KEY"]
+        .iter()
+        .any(|use_| script.contains(use_));
     let mut words = runs.iter().flat_map(|run| run.arguments.iter().chain(&run.files));
     // A path may stand after `@` or `=`, or inside a line of code.
     let names_own = |word: &String| is_own(word) || (word.contains('/') && parts(word).any(is_own));

@@ -77,7 +77,7 @@ impl Policy {
     /// The sentence of an `ask`, which also serves where nobody can be asked.
     pub(super) fn question(&self, rule: Rule, request: Digest, can_paste: bool) -> String {
         let paste = if can_paste { "paste the link or " } else { "" };
-        let way = self.settings.server.approve_by.as_deref().unwrap_or("run `urlward allow {id}` in a terminal");
+        let way = self.settings.approve_by.as_deref().unwrap_or("run `urlward allow {id}` in a terminal");
         format!("{}; ask the user to {paste}{}, then call again.", rule.reason(), way.replace("{id}", &request.short()))
     }
 

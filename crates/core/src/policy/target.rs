@@ -94,13 +94,7 @@ impl<'a> Target<'a> {
             "javascript" | "vbscript" => Self::Script,
             "data" => Self::Data,
             // `file://host/share` is a network share on Windows.
-            "file"
-                if rest
-                    .strip_prefix("//")
-                    .is_some_and(|share| names_a_host(share) && !share.starts_with("localhost/")) =>
-            {
-                Self::OtherNetwork
-            }
+            "file" if is_share(rest) => Self::OtherNetwork,
             "view-source" | "blob" | "jar" | "feed" | "filesystem" => Self::OtherNetwork,
             _ if scheme.split('+').any(|part| part.starts_with("http") || is_one_of(part, &NETWORK_SCHEMES)) => {
                 Self::OtherNetwork
@@ -168,4 +162,10 @@ fn names_a_host(value: &str) -> bool {
             name == "localhost" || has_known_suffix(name) || (dotted && has_more) || parts.port.len() > 1
         }
     }
+}
+
+/// Whether what follows `file:` names a host: after two slashes, or after four or more.
+fn is_share(rest: &str) -> bool {
+    let share = rest.trim_start_matches(['/', '\\']);
+    matches!(rest.len() - share.len(), 2 | 4..) && names_a_host(share) && !share.starts_with("localhost/")
 }

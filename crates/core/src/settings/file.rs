@@ -38,7 +38,7 @@ impl Settings {
         }
         let mut table: toml::Table = from_toml(text).map_err(|error| error.to_string())?;
         lay(&mut table, toml::Table::deserialize(overrides).map_err(|error| error.to_string())?);
-        table.try_into().map(File::resolve).map_err(|error| inert(&error.to_string().trim().replace('\n', " ")))
+        table.try_into().map(File::resolve).map_err(|error| without_value(&error.to_string().trim().replace('\n', " ")))
     }
 }
 
@@ -48,12 +48,20 @@ pub(crate) fn from_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T,
         let line =
             text.part(..text.floor_char_boundary(error.span().map_or(0, |span| span.start))).matches('\n').count();
         // The line itself is not shown, since it could hold the database's password.
-        let mut problem = inert(error.message());
+        let mut problem = without_value(error.message());
         if text.lines().nth(line).is_some_and(|written| written.contains(['“', '”', '‘', '’'])) {
             problem.push_str("; use straight quotes");
         }
         SettingsError { line: line + 1, problem }
     })
+}
+
+/// serde quotes a string that stands where something else belongs, and it could be a secret.
+fn without_value(message: &str) -> String {
+    let around = message.split_once("invalid type: string \"").zip(message.rsplit_once("\", expected"));
+    inert(&around.map_or(message.to_owned(), |((before, _), (_, after))| {
+        format!("{before}invalid type: string, expected{after}")
+    }))
 }
 
 /// Declares a table of the file: every key is optional, and an unknown one is an error.
@@ -69,6 +77,7 @@ table! {
     File {
         profile: Profile,
         mode: Mode,
+        approve_by: Option<String>,
         sources: SourcesTable,
         links: LinksTable,
         compose: ComposeTable,
@@ -119,6 +128,7 @@ impl File {
         let allowed = domains.preset.unwrap_or(domain_preset).domains();
         Settings {
             mode: self.mode,
+            approve_by: self.approve_by,
             sources: Sources {
                 search: sources.search.unwrap_or(preset.search),
                 connector: sources.connector.unwrap_or(preset.connector),

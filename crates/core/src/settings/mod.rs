@@ -26,6 +26,7 @@ pub(crate) use tools::{paths, source};
 #[allow(missing_docs, reason = "the fields mirror the documented file")]
 pub struct Settings {
     pub mode: Mode,
+    pub approve_by: Option<String>,
     pub sources: Sources,
     pub links: Links,
     pub compose: Compose,

@@ -24,7 +24,6 @@ pub struct Server {
     pub call_timeout: Duration,
     #[serde(deserialize_with = "span")]
     pub idle_timeout: Duration,
-    pub approve_by: Option<String>,
     pub jwt: Option<Jwt>,
 }
 
@@ -40,7 +39,6 @@ impl Default for Server {
             request_timeout: Duration::from_secs(30),
             call_timeout: Duration::from_secs(1800),
             idle_timeout: Duration::from_secs(600),
-            approve_by: None,
             jwt: None,
         }
     }

@@ -72,6 +72,12 @@ pub(super) fn assignment(word: &str) -> Option<(&str, &str)> {
     word.split_once('=').filter(|(name, _)| !name.is_empty() && name_length(name) == name.len())
 }
 
+/// In PowerShell a backslash escapes nothing, and no POSIX command starts a word like this.
+fn is_windows_path(text: &str) -> bool {
+    let has_drive = matches!(text.as_bytes(), [drive, b':', b'\\', ..] if drive.is_ascii_alphabetic());
+    has_drive || [".\\", "..\\", "~\\"].iter().any(|start| text.starts_with(start))
+}
+
 fn name_length(text: &str) -> usize {
     text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()
 }
@@ -185,13 +191,14 @@ impl Lexer<'_, '_> {
     }
 
     fn word(&mut self, closer: Option<char>) -> String {
-        let mut word = String::new();
+        let (mut word, is_path) = (String::new(), is_windows_path(self.rest));
         if self.take("<(") || self.take(">(") {
             self.substitution(&mut word, ')');
         }
         while let Some(c) = self.peek().filter(|&c| !" \t\r\n;&|()<>".contains(c) && Some(c) != closer) {
             self.next();
             match c {
+                '\\' if is_path => word.push('/'),
                 '\\' => word.extend(self.next().filter(|&c| c != '\n')),
                 '\'' => {
                     let (inside, rest) = self.rest.split_once('\'').unwrap_or((self.rest, ""));

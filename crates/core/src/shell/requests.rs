@@ -3,6 +3,7 @@
 use super::COMPUTED;
 use super::programs::is_listed;
 use crate::settings::http_verb;
+use crate::text::starts_with_ignoring_case;
 
 /// One program's options. Each list is of options that take a value.
 struct Options {
@@ -58,16 +59,27 @@ impl Request {
         match program {
             "curl" => Some(CURL.read(arguments)),
             "wget" | "wget2" => Some(WGET.read(arguments)),
-            "invoke-webrequest" | "invoke-restmethod" | "iwr" | "irm" => {
-                let is_url = |word: &&String| word.contains("://") || word.starts_with("urlref:");
-                let method = arguments.iter().skip_while(|word| !word.eq_ignore_ascii_case("-method")).nth(1);
-                Some(Self {
-                    targets: arguments.iter().filter(is_url).cloned().collect(),
-                    method: method.and_then(|method| http_verb(method)),
-                })
-            }
+            "invoke-webrequest" | "invoke-restmethod" | "iwr" | "irm" => Some(of_powershell(arguments)),
             _ => None,
         }
+    }
+}
+
+fn of_powershell(arguments: &[String]) -> Request {
+    const SWITCHES: [&str; 8] = ["-use", "-skip", "-no", "-allow", "-disable", "-passthru", "-resume", "-verbose"];
+    let value_of = |option: &str| arguments.iter().skip_while(|word| !word.eq_ignore_ascii_case(option)).nth(1);
+    let takes_value = |word: &str| {
+        let is_switch = SWITCHES.iter().any(|start| starts_with_ignoring_case(word, start));
+        word.starts_with('-') && (!is_switch || word.eq_ignore_ascii_case("-useragent"))
+    };
+    let is_positional =
+        |&(at, word): &(usize, &String)| !word.starts_with('-') && (at == 0 || !takes_value(&arguments[at - 1]));
+    let is_url = |word: &&String| word.contains("://") || word.starts_with("urlref:");
+    let first = arguments.iter().enumerate().find(is_positional).map(|(_, word)| word);
+    let other = value_of("-uri").or(first).filter(|word| !is_url(word));
+    Request {
+        targets: arguments.iter().filter(is_url).chain(other).cloned().collect(),
+        method: value_of("-method").and_then(|method| http_verb(method)),
     }
 }
 

@@ -153,7 +153,10 @@ impl Pins {
             self.tools.insert(tool.name(), Pin { loads, checked, stores, seen: tool.seen.clone() });
         }
         let mut text = HEADER.to_owned();
-        for (name, pin) in self.tools.iter().filter(|(_, pin)| !pin.seen.is_empty()) {
+        // One that was added by hand has roles, though nothing was seen.
+        let says_something =
+            |pin: &Pin| !pin.seen.is_empty() || [&pin.loads, &pin.checked, &pin.stores].iter().any(|it| !it.is_empty());
+        for (name, pin) in self.tools.iter().filter(|(_, pin)| says_something(pin)) {
             text += &format!("\n[tools.{}]\n", in_toml(name));
             for (role, paths) in [("loads", &pin.loads), ("checked", &pin.checked), ("stores", &pin.stores)] {
                 let paths: Vec<_> = paths.iter().map(|path| in_toml(&path.0.join("."))).collect();

@@ -17,6 +17,7 @@ pub fn mask<'a>(body: Body<'a>, kinds: &[Personal], detector: &Detector<'_>, spa
     let urls: Vec<_> = links(text, detector).map(|link| link.range).collect();
     let mut in_stretch = |stretch: Range<usize>| {
         let within = text.part(stretch.clone());
+        let is_json = within.trim_start().starts_with(['{', '[']);
         for (found, kind) in emails(within).chain(numbers(within)).filter(|(_, kind)| kinds.contains(kind)) {
             let range = stretch.start + found.start..stretch.start + found.end;
             let in_url =
@@ -25,7 +26,7 @@ pub fn mask<'a>(body: Body<'a>, kinds: &[Personal], detector: &Detector<'_>, spa
                 && !spared.iter().any(|spared| spared.contains(&range.start))
                 && !in_other_uri(within, found.start)
             {
-                splices.push(range, marker(within, &found, kind));
+                splices.push(range, marker(within, &found, kind, is_json));
             }
         }
     };
@@ -44,13 +45,12 @@ pub fn mask<'a>(body: Body<'a>, kinds: &[Personal], detector: &Detector<'_>, spa
     splices.apply(text)
 }
 
-fn marker(text: &str, found: &Range<usize>, kind: Personal) -> String {
+fn marker(text: &str, found: &Range<usize>, kind: Personal, is_json: bool) -> String {
     // The string may itself hold JSON, where a number must stay one.
     let (before, after) =
         (text.part(..found.start).trim_end_matches([' ']), text.part(found.end..).trim_start_matches(' '));
     let is_number = text.part(found.clone()).bytes().all(|byte| byte.is_ascii_digit());
-    let follows_json =
-        ["\":", "[", ",", "\\n"].iter().any(|end| before.ends_with(end)) && text.trim_start().starts_with(['{', '[']);
+    let follows_json = ["\":", "[", ",", "\\n"].iter().any(|end| before.ends_with(end)) && is_json;
     match kind {
         _ if is_number && follows_json && after.starts_with([',', '}', ']', '\\']) => "0".to_owned(),
         Personal::Email => format!("[email masked{MARK}"),

@@ -1,5 +1,5 @@
 //! Chooses what of a page to show. Losing the answer is worse than showing a menu, so each cut is
-//! made only if most of the page's prose survives it.
+//! made only if a good part of the page's prose survives it.
 
 use std::collections::HashSet;
 

@@ -84,3 +84,29 @@ fn without_user_messages_a_turn_is_ten_minutes() {
     conversation.apply(Fact::Tried { at: 1300, fetches: 2, links: 0 });
     assert_eq!([1599, 1600, 1900].map(|now| summarised(&conversation).attempts(now)), [(5, 1), (2, 0), (0, 0)]);
 }
+
+#[test]
+fn each_connector_is_scrubbed_for_its_latest_urls_through_summaries() {
+    let chat = Chat::new("[budget]\nfetches_per_turn = 1000");
+    let restore = |connector: &str, seed| {
+        let link = chat.result("get_file", json!(format!("https://files.example/a?X-Amz-Signature={}", hex(seed, 64))));
+        assert_eq!(chat.with("connector", connector).outcome("download", json!({"url": link})), ALLOW);
+    };
+    restore("quiet", 0);
+    (1..=300).for_each(|seed| restore("busy", seed));
+    let echoes = |connector: &str, seed| chat.with("connector", connector).result("log", json!(hex(seed, 64)));
+    assert!(echoes("quiet", 0) == "_hidden_" && echoes("busy", 172) == hex(172, 64));
+    (173..=300).for_each(|seed| assert_eq!(echoes("busy", seed), "_hidden_"));
+    restore("busy", 301);
+    assert!(
+        [174, 300, 301].iter().all(|&seed| echoes("busy", seed) == "_hidden_") && echoes("busy", 173) != "_hidden_"
+    );
+}
+
+#[test]
+fn further_pages_are_free_only_up_to_their_limit() {
+    let chat = Chat::new("[budget]\nfetches_per_turn = 3");
+    chat.user("https://a.example/");
+    let page = |_: &_| chat.outcome("http_get", json!({"url": "https://a.example/", "start_index": 1})) == ALLOW;
+    assert_eq!((0..300).filter(page).count(), 203);
+}

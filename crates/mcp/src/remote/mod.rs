@@ -18,7 +18,7 @@ use crate::message::{Message, id_key};
 use crate::outlet::Outlet;
 use crate::received::{Received, received_lines};
 use crate::relay::Relay;
-use crate::tools::block_on;
+use crate::runtime::block_on;
 pub use headers::mirrored;
 pub(crate) use session::Session;
 
@@ -37,12 +37,23 @@ pub(crate) async fn run(session: Session, mut lines: Received) {
         while tasks.try_join_next().is_some() {}
         streams.retain(|_, stream: &mut AbortHandle| !stream.is_finished());
         match line {
-            Ok((caller, line)) => forward(&session, &caller, &line, &mut tasks, &mut streams).await,
+            Ok((caller, line)) => tokio::select! {
+                () = forward(&session, &caller, &line, &mut tasks, &mut streams) => {}
+                () = abandoned(&lines) => return,
+            },
             Err(reply) => session.tell_client(&reply),
         }
     }
     let _ = tokio::time::timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await;
     let _ = tokio::time::timeout(GRACE / 4, session.end()).await;
+}
+
+/// Ends the wait for a handshake that the server never answers.
+async fn abandoned(lines: &Received) {
+    while !lines.is_closed() {
+        tokio::time::sleep(GRACE / 16).await;
+    }
+    tokio::time::sleep(GRACE).await;
 }
 
 async fn forward(

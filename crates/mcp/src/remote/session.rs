@@ -33,6 +33,7 @@ pub(crate) struct Session {
     /// `None` if the operator gave an `Authorization` header, or nobody is there to sign in.
     sign_in: Option<SignIn>,
     state: Mutex<State>,
+    reopening: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -73,6 +74,7 @@ impl Session {
             url,
             tls,
             sign_in: None,
+            reopening: Default::default(),
             state: Mutex::new(State { headers, ..State::default() }),
         })
     }
@@ -127,9 +129,10 @@ impl Session {
             (state.hello, state.is_stateless) = (Some(line.to_owned()), false);
             [SESSION_ID, REVISION].into_iter().for_each(|name| _ = state.headers.remove(name));
         }
+        let session_id = self.session_id();
         let mut response = self.post(message).await?;
-        if response.status() == 404 && self.state.lock().headers.contains_key(SESSION_ID) {
-            self.reopen().await?;
+        if response.status() == 404 && session_id.is_some() {
+            self.reopen(session_id).await?;
             response = self.post(message).await?;
         }
         let status = response.status();
@@ -182,11 +185,16 @@ impl Session {
         };
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        // A lost session's id is kept until there is a new one, so that a failed attempt is made again.
+        let is_handshake = message.method().is_some_and(|method| method == "initialize");
+        is_handshake.then(|| headers.remove(SESSION_ID));
         let response = self.request(Method::POST, &url, &headers, message.json.text()).await?;
-        if let Some(id) =
-            response.headers().get(SESSION_ID).filter(|_| message.method().is_some_and(|method| method == "initialize"))
-        {
-            self.state.lock().headers.insert(SESSION_ID, id.clone());
+        if is_handshake && response.status().is_success() {
+            let headers = &mut self.state.lock().headers;
+            match response.headers().get(SESSION_ID) {
+                Some(id) => headers.insert(SESSION_ID, id.clone()),
+                None => headers.remove(SESSION_ID),
+            };
         }
         Ok(response)
     }
@@ -222,10 +230,17 @@ impl Session {
         token.into_iter().fold(request, reqwest::RequestBuilder::bearer_auth).send().await.map_err(cause)
     }
 
-    /// Repeats the handshake out of the client's sight.
-    async fn reopen(self: &Arc<Self>) -> Result<(), String> {
+    fn session_id(&self) -> Option<HeaderValue> {
+        self.state.lock().headers.get(SESSION_ID).cloned()
+    }
+
+    /// Repeats the handshake out of the client's sight, unless another request has replaced the `lost` session.
+    async fn reopen(self: &Arc<Self>, lost: Option<HeaderValue>) -> Result<(), String> {
+        let _one_at_a_time = self.reopening.lock().await;
+        if self.session_id() != lost {
+            return Ok(());
+        }
         let hello = self.state.lock().hello.clone().unwrap_or_default();
-        self.state.lock().headers.remove(SESSION_ID);
         for line in [&hello, r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#] {
             let response = self.post(&Message::parse(line).map_err(|problem| problem.to_string())?).await?;
             let _ = response.error_for_status().map_err(cause)?.chunk().await;
@@ -252,9 +267,8 @@ impl Session {
 
     /// The stream on which a server of an earlier revision speaks unasked, if it offers one.
     async fn listen(self: Arc<Self>) {
-        let session_id = || self.state.lock().headers.get(SESSION_ID).cloned();
-        let (opened_for, mut last_id) = (session_id(), None);
-        while session_id() == opened_for
+        let (opened_for, mut last_id) = (self.session_id(), None);
+        while self.session_id() == opened_for
             && let Ok(mut events) = self.stream(last_id.clone()).await
         {
             while let Ok(Some(event)) = events.next().await {

@@ -16,7 +16,8 @@ use crate::asker::{Asker, Heard};
 use crate::message::{INVALID_REQUEST, METHOD_NOT_FOUND, Message, error, id_key, unreadable};
 use crate::outlet::Outlet;
 use crate::received::{Received, received_lines};
-use crate::tools::{Tools, block_on};
+use crate::runtime::block_on;
+use crate::tools::Tools;
 
 /// The revisions that begin with `initialize`, the newest first.
 pub const HANDSHAKE_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];

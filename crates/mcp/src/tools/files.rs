@@ -80,22 +80,17 @@ impl Tools {
     }
 
     fn open_for_upload(&self, path: &Path) -> Result<(PathBuf, File, u64), Failure> {
+        let folder = self.chat.uploads();
+        let place = if folder == Path::new(".") { "the working directory" } else { "the downloads folder" };
         let unreadable = |error: io::Error| {
-            Failure::input(format!(
-                "`path` cannot be read ({}); give a file under the working directory.",
-                error.kind()
-            ))
+            Failure::input(format!("`path` cannot be read ({}); give a file under {place}.", error.kind()))
         };
-        let here = self.chat.uploads().canonicalize().map_err(unreadable)?;
+        let here = folder.canonicalize().map_err(unreadable)?;
         let resolved = here.join(path).canonicalize().map_err(unreadable)?;
-        let home = self.chat.guard().home().into_iter().flat_map(|home| [&home.key, &home.data, &home.config]);
-        if !resolved.starts_with(here)
-            || !resolved.is_file()
-            || home.filter_map(|own| own.canonicalize().ok()).any(|own| resolved.starts_with(own))
-        {
-            return Err(Failure::input(
-                "`path` must be a regular file under the working directory, and not one of urlward's own.",
-            ));
+        if !resolved.starts_with(here) || !resolved.is_file() || self.chat.guard().owns(&resolved) {
+            return Err(Failure::input(format!(
+                "`path` must be a regular file under {place}, and not one of urlward's own."
+            )));
         }
         let file = File::open(&resolved).map_err(unreadable)?;
         let size = file.metadata().map_err(unreadable)?.len();

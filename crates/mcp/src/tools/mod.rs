@@ -6,7 +6,6 @@ mod fetch;
 mod files;
 mod snapshots;
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -100,29 +99,4 @@ impl Cleaner {
 
 fn own(tool: &str) -> Tool<'_> {
     Tool::new(tool).connector(OWN_CONNECTOR)
-}
-
-/// A runtime for the tools, on the calling thread.
-pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    // Pages are converted on its other threads, by recursion up to the depth limit.
-    tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(16 << 20).build()
-}
-
-/// Runs `work` to its end, or drops it when the process is told to stop, so that it can tidy up.
-/// `None` in that case.
-pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<Option<T>> {
-    let runtime = runtime()?;
-    let outcome = runtime.block_on(async {
-        #[cfg(unix)]
-        let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-        #[cfg(windows)]
-        let mut terminate = tokio::signal::windows::ctrl_close()?;
-        tokio::select! {
-            outcome = work => Ok(Some(outcome)),
-            _ = tokio::signal::ctrl_c() => Ok(None),
-            _ = terminate.recv() => Ok(None),
-        }
-    });
-    runtime.shutdown_timeout(Duration::from_millis(200));
-    outcome
 }

@@ -131,7 +131,7 @@ pub static OPERATIONS: [Operation; 9] = [
         name: "openApi",
         summary: "Gives this document",
         body: None,
-        reply: Some(SchemaGenerator::subschema_for::<Done>),
+        reply: Some(SchemaGenerator::subschema_for::<serde_json::Map<String, serde_json::Value>>),
         errors: &[],
         handle: |_, _, _| Box::pin(async { json(openapi()) }),
     },

@@ -83,30 +83,31 @@ async fn post(server: &Arc<Server>, visitor: &Visitor, request: Request) -> Outc
     let is_small = hyper::body::Body::size_hint(&body).upper().is_some_and(|size| size <= 16 << 10);
     let early = (!is_small).then(|| server.limits.admit(&visitor.user)).transpose()?;
     let mut line = server.limits.read(body).await?;
-    if let Err(problem) = Json::parse(&line) {
-        return Ok(reply::whole(StatusCode::BAD_REQUEST, JSON, unreadable(&line, problem)));
-    }
     // In valid JSON a line end can only be white space.
-    if line.contains(['\n', '\r']) {
+    if (line.contains('\n') || line.contains('\r')) && Json::parse(&line).is_ok() {
         line = line.trim().replace(['\n', '\r'], " ");
     }
-    let message = Message::parse(&line).map_err(|problem| Problem::malformed(problem.to_string()))?;
+    let message = match Message::parse(&line) {
+        Ok(message) => message,
+        Err(problem) => return Ok(reply::whole(StatusCode::BAD_REQUEST, JSON, unreadable(&line, problem))),
+    };
     if let Some(rejection) = rejection(&message, &head.headers) {
         return Ok(rejection);
     }
-    let mut issued = None;
+    // What an upstream says unasked names no request, so conversations must not share a connection.
+    let (mut issued, conversation) = (None, visitor.caller.chat().id().to_owned());
     let mode = match visitor.ticket(&head.headers) {
-        _ if message.meta("protocolVersion").is_some() => Mode::Stateless,
+        _ if message.meta("protocolVersion").is_some() => Mode::Stateless(conversation),
         _ if message.method().is_some_and(|method| method == "initialize") => {
             let revision = message.inner_text("protocolVersion").unwrap_or_default();
             Mode::New(issued.insert(Ticket::new(&revision, &visitor.user, &visitor.connector)?).clone())
         }
-        ticket => ticket?.map_or(Mode::Implicit, Mode::Named),
+        ticket => ticket?.map_or(Mode::Implicit(conversation), Mode::Named),
     };
     let ids = switchboard::request_ids(&message);
     let admission =
         if ids.is_empty() { None } else { Some(early.map_or_else(|| server.limits.admit(&visitor.user), Ok)?) };
-    let is_stateless = mode == Mode::Stateless;
+    let is_stateless = matches!(mode, Mode::Stateless(_));
     let session = server.sessions.find(server, &visitor.caller, visitor.key(mode)).await?;
     let exchange = exchange::Exchange::begin(session, visitor.caller.clone(), &message, is_stateless, admission);
     let mut response = exchange.respond(server.settings(), &head.headers).await?;

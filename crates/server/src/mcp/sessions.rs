@@ -27,10 +27,10 @@ pub enum Mode {
     /// The client's `initialize` begins it.
     New(Ticket),
     Named(Ticket),
-    /// For all of a user's requests from 2026-07-28 on, which need no handshake.
-    Stateless,
-    /// For a client of an earlier revision that skips the handshake.
-    Implicit,
+    /// For one conversation's requests from 2026-07-28 on, which need no handshake.
+    Stateless(String),
+    /// The same, for a client of an earlier revision that skips the handshake.
+    Implicit(String),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -78,9 +78,9 @@ impl Sessions {
                 key.mode = Mode::Named(ticket);
                 None
             }
-            Mode::Stateless => None,
+            Mode::Stateless(_) => None,
             Mode::Named(ticket) => Some(ticket.revision),
-            Mode::Implicit => Some(HANDSHAKE_REVISIONS[0]),
+            Mode::Implicit(_) => Some(HANDSHAKE_REVISIONS[0]),
         };
         let session = self.find_or_open(key, caller, server.settings())?;
         let greeting = || async {

@@ -61,7 +61,7 @@ impl Switchboard {
         let (mut state, (stream, heard)) = (self.0.lock(), mpsc::channel(QUEUE));
         state.count += 1;
         let (mut ids, mut line, mut own_id) = (request_ids(message), message.json.text().to_owned(), None);
-        // Several of a user's clients may share a connection, and each counts its ids from one.
+        // Several clients may share a connection, and each counts its ids from one.
         if let Some(id) = message.id().filter(|id| state.waiting.iter().any(|other| other.ids.contains(&id_key(*id)))) {
             line = with_id(message, &format!("\"urlward-{}\"", state.count));
             (ids, own_id) = (vec![format!("\"urlward-{}", state.count)], Some(id.text().to_owned()));

@@ -21,7 +21,7 @@ pub use connector::serve as serve_connector;
 pub const CONNECTOR: &str = "demo-connector";
 const USER: &str = "demo";
 
-/// Show both promises, live, with servers on loopback and a scratch home
+/// Show a signed link hidden and a leak stopped, with servers on loopback and a scratch home
 #[derive(clap::Args)]
 pub struct Args {}
 

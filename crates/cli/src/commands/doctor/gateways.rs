@@ -32,8 +32,7 @@ pub fn check(installation: &Installation, is_hooked: bool, canary: &Canary, repo
 }
 
 fn trial(server: &Server, scope: Scope, canary: &Canary) -> (Status, String) {
-    let end = server.words.iter().position(|word| word == "--" || word == "--url").unwrap_or(server.words.len());
-    let is_gateway = server.subcommand() == Some("wrap");
+    let (end, is_gateway) = (server.end_of_name(), server.subcommand() == Some("wrap"));
     let mut command = match canary.command(&server.words[..end], scope) {
         Ok(command) => command,
         Err(Unrunnable::Missing) => {
@@ -41,8 +40,8 @@ fn trial(server: &Server, scope: Scope, canary: &Canary) -> (Status, String) {
         }
         Err(Unrunnable::Foreign) => return (Status::Untried, "it names another urlward or other settings".to_owned()),
     };
-    if is_gateway && end == server.words.len() {
-        return (Status::Untried, "its server's command does not follow a `--`".to_owned());
+    if server.words.get(end).map_or(is_gateway, |next| next != "--" && next != "--url") {
+        return (Status::Untried, "its arguments are not those that `urlward install` writes".to_owned());
     }
     let mut attempt = || -> io::Result<Option<&str>> {
         if !is_gateway {

@@ -8,17 +8,15 @@ impl Check<'_, '_> {
         {
             self.rulings.push(Ruling::stopped(Rule::MarkerInContent));
         }
+        let can_restore = |_: &_| self.call.door.rewrites() && Reference::all_in(value).next().is_some();
         let place = self
             .places
             .as_ref()
+            .filter(can_restore)
             .filter(|places| depth == 0 && places.is_content(&slot.keys(&[])))
             .and_then(|places| places.around(&containers(slot)));
         let read = place.map_or(&[][..], |place| self.known.conversation.read_from(place));
-        if read.is_empty()
-            || !self.call.door.rewrites()
-            || value.contains(PLACEHOLDER)
-            || Reference::all_in(value).next().is_none()
-        {
+        if read.is_empty() || value.contains(PLACEHOLDER) {
             self.plain_content(value);
             return None;
         }

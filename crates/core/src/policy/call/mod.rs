@@ -6,6 +6,7 @@ mod shell;
 mod urls;
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::arguments::{Slot, each_key, each_slot};
@@ -126,6 +127,8 @@ impl Policy {
             restored: Vec::new(),
             used_approval: false,
             forbidden_method: false,
+            fetches_prompt: tools::reads_web(profile.tool) && call.arguments.get("url").is_none(),
+            digest: OnceCell::new(),
         };
         check.judge.follows_hook = call.door == Door::FollowsHook;
         let arguments = check.run();
@@ -159,6 +162,10 @@ struct Check<'a, 'c> {
     restored: Vec<(Reference, SecretUrl)>,
     used_approval: bool,
     forbidden_method: bool,
+    /// Some fetch tools take their URLs inside a prompt.
+    fetches_prompt: bool,
+    /// Of the arguments, once something has needed it.
+    digest: OnceCell<Digest>,
 }
 
 impl<'c> Check<'_, 'c> {
@@ -176,7 +183,7 @@ impl<'c> Check<'_, 'c> {
         if !arguments.is_object() && arguments != Json::NULL {
             self.rulings.push(Ruling::stopped(Rule::NotAnObject));
         }
-        self.read_options(arguments);
+        self.read_options(arguments, &[], 0);
         let edited = self.arguments(arguments, &[], 0);
         if self.profile.is_own() && self.loaded.is_empty() && self.rulings.is_empty() {
             self.rulings.push(Ruling::stopped(Rule::NotAUrl));
@@ -185,18 +192,32 @@ impl<'c> Check<'_, 'c> {
     }
 
     /// Notes the arguments that bear on the URLs beside them, and reads the keys as content.
-    fn read_options(&mut self, arguments: Json<'_>) {
+    fn read_options(&mut self, arguments: Json<'_>, outer: &[String], depth: usize) {
         each_slot(arguments, |slot| match slot.name() {
             Some(name) if tools::is_method_argument(&name) => {
-                let verb = http_verb(&slot.text());
-                self.forbidden_method |= verb.is_some_and(|verb| !self.policy.settings.network.methods.contains(&verb));
+                // In other tools, `method` often names an operation of their own.
+                let is_odd_verb = || tools::makes_http_requests(self.profile.tool) && is_upper_case(&slot.text());
+                self.forbidden_method |= http_verb(&slot.text())
+                    .map_or_else(is_odd_verb, |verb| !self.policy.settings.network.methods.contains(&verb));
             }
             Some(name) if name == "start_index" => {
                 self.judge.continues |= slot.text().parse().is_ok_and(|index: u64| index > 0)
             }
+            _ if slot.value.spelling().is_some_and(could_be_json) => {
+                let (value, keys) = (slot.text(), slot.keys(outer));
+                self.nested(&value, &keys, depth)
+                    .into_iter()
+                    .for_each(|json| self.read_options(json, &keys, depth + 1));
+            }
             _ => {}
         });
         each_key(arguments, |key| self.plain_content(key));
+    }
+
+    /// The JSON in a string, if the tool reads it as more arguments.
+    fn nested<'v>(&self, value: &'v str, keys: &[String], depth: usize) -> Option<Json<'v>> {
+        let own_keys = keys.get(self.skipped..).unwrap_or_default();
+        Json::nested_in(value).filter(|_| depth < DEEPEST_NESTING && self.profile.decodes(own_keys))
     }
 
     fn arguments<'j>(&mut self, json: Json<'j>, outer: &[String], depth: usize) -> Cow<'j, str> {
@@ -228,10 +249,7 @@ impl<'c> Check<'_, 'c> {
         }
         let keys = slot.keys(outer);
         let own_keys = keys.get(self.skipped..).unwrap_or_default();
-        if let Some(nested) =
-            Json::nested_in(value).filter(|_| depth < DEEPEST_NESTING && self.profile.decodes(own_keys))
-        {
-            self.read_options(nested);
+        if let Some(nested) = self.nested(value, &keys, depth) {
             return match self.arguments(nested, &keys, depth + 1) {
                 Cow::Owned(edited) => Some(quote(&edited)),
                 Cow::Borrowed(_) => None,
@@ -249,11 +267,7 @@ impl<'c> Check<'_, 'c> {
             }
             _ => Target::of_url_argument(value),
         };
-        // Some fetch tools take their URLs inside a prompt.
-        let is_acted_on = basis != Basis::Nothing
-            || (tools::reads_web(self.profile.tool)
-                && self.call.arguments.get("url").is_none()
-                && own_keys == ["prompt"]);
+        let is_acted_on = basis != Basis::Nothing || (self.fetches_prompt && own_keys == ["prompt"]);
         match target {
             Target::Hidden(reference) if role == Role::Loads || basis == Basis::Inferred => {
                 self.reference(reference, own_keys, role, basis)
@@ -294,13 +308,26 @@ impl<'c> Check<'_, 'c> {
         None
     }
 
+    /// Refuses the call if it has reached the limit on URLs.
+    fn refuses_too_many(&mut self) -> bool {
+        let is_full = self.rulings.len() >= MOST_URLS;
+        if is_full {
+            self.rulings.truncate(MOST_URLS - 1);
+            self.refuse(Rule::FetchBudget);
+        }
+        is_full
+    }
+
     fn this_call(&self) -> Grant {
-        let arguments = Digest::of_all(&[self.call.connector, self.call.arguments.text()]);
+        let arguments = *self.digest.get_or_init(|| Digest::of_all(&[self.call.connector, self.call.arguments.text()]));
         Grant::Call { tool: self.call.tool.to_owned(), arguments }
     }
 
     /// Asks about the call as a whole, unless the person has already said yes.
     fn ask_about_call(&mut self, rule: Rule, wider: Option<Grant>, shown: &str) {
+        if self.refuses_too_many() {
+            return;
+        }
         let once = self.this_call();
         if self.call.door == Door::FollowsHook || self.known.grants().any(|grant| Some(grant) == wider.as_ref()) {
             return;
@@ -312,6 +339,15 @@ impl<'c> Check<'_, 'c> {
         let need = Need { once, wider, shown: shown.part(..shown.floor_char_boundary(16_384)).to_owned() };
         self.rulings.push(Ruling { need: Some(need), ..Ruling::stopped(rule) });
     }
+}
+
+/// An escape at the start could spell white space, or a bracket.
+fn could_be_json(spelling: &str) -> bool {
+    spelling.trim_start().starts_with(['{', '[', '\\'])
+}
+
+fn is_upper_case(word: &str) -> bool {
+    !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'-')
 }
 
 /// Whether `text` holds a reference or a placeholder, either of which means nothing outside urlward.

@@ -1,7 +1,7 @@
 //! The URLs and references that a tool will act on.
 
 use super::*;
-use crate::text::{Bare, bare_links};
+use crate::text::{Bare, bare_links, starts_with_ignoring_case};
 
 impl Check<'_, '_> {
     /// Judges a URL that the model wrote out, and returns the spelling to send.
@@ -15,7 +15,10 @@ impl Check<'_, '_> {
 
     /// Judges a URL that will go out in the model's spelling, which therefore must add nothing.
     pub(super) fn literal_as_written(&mut self, asked: &str, role: Role, basis: Basis) {
-        let differs = self.respelled(asked, role, basis).is_some_and(|sent| requested(&sent) != requested(asked));
+        let differs = self.respelled(asked, role, basis).is_some_and(|sent| {
+            let is_downgraded = is_https(&sent) && !is_https(asked);
+            is_downgraded || requested(&sent) != requested(asked)
+        });
         if let Some(ruling) = self.rulings.last_mut().filter(|ruling| differs && ruling.stop.is_none()) {
             match self.policy.settings.mode {
                 Mode::Enforce => ruling.stop = Some(Rule::Respelled),
@@ -25,9 +28,8 @@ impl Check<'_, '_> {
     }
 
     fn respelled(&mut self, asked: &str, role: Role, basis: Basis) -> Option<String> {
-        if self.rulings.len() >= MOST_URLS {
-            self.rulings.truncate(MOST_URLS - 1);
-            return self.refuse(Rule::FetchBudget);
+        if self.refuses_too_many() {
+            return None;
         }
         self.judge.forbidden_method = self.forbids_method(role, basis);
         let mut ruling = self.judge.literal(asked);
@@ -150,6 +152,10 @@ impl Check<'_, '_> {
             None => self.refuse(Rule::UnknownReference),
         }
     }
+}
+
+fn is_https(url: &str) -> bool {
+    starts_with_ignoring_case(url, "https:")
 }
 
 /// What a client would request for a URL, less the few bits that any honest copy may differ in.

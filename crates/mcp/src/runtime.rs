@@ -1,0 +1,42 @@
+//! Running async work from a plain thread, and hearing when the process should stop.
+
+use std::io;
+use std::time::Duration;
+
+/// A runtime on the calling thread.
+pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    // Pages are converted on its other threads, by recursion up to the depth limit.
+    tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(16 << 20).build()
+}
+
+/// Runs `work` to its end, or drops it when the process is told to stop, so that it can tidy up.
+/// `None` in that case.
+pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<Option<T>> {
+    let runtime = runtime()?;
+    let outcome = runtime.block_on(async {
+        let stopped = stop_signal()?;
+        tokio::select! {
+            outcome = work => Ok(Some(outcome)),
+            () = stopped => Ok(None),
+        }
+    });
+    runtime.shutdown_timeout(Duration::from_millis(200));
+    outcome
+}
+
+/// Starts listening now, and is ready once the process is told to stop.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let (mut terminate, mut interrupt) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
+    };
+    #[cfg(windows)]
+    let (mut terminate, mut interrupt) = (tokio::signal::windows::ctrl_close()?, tokio::signal::windows::ctrl_c()?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
