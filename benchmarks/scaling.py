@@ -1,0 +1,100 @@
+"""What ten times as much costs, for ordinary and for awkward input: scaling.py BINARY [WORD].
+
+Each case is a list of events for `urlward replay`, made at two sizes. Its cost is the processor time
+of the quickest of five runs, less that of a run with no events.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+
+from results import result
+
+SIZES = [300_000, 3_000_000]
+SETTINGS = """
+budget.fetches_per_turn = 1000000
+references.max_per_user = 500000
+tools.save.write_back = { from = "load", same = ["files[].path"] }
+"""
+PIECES = ["https://", "a", "(", "[", "\\", "[x](https://a.example/)", "://", "https://a/?u=", "www.a.com/", "&amp;"]
+
+
+def signed(n):
+    return f"https://files.example/{n}?X-Amz-Signature={n:064x}"
+
+
+def returned(value):
+    return {"event": "result", "tool": "list_docs", "result": value}
+
+
+def called(tool, arguments):
+    return {"event": "call", "tool": tool, "arguments": arguments}
+
+
+def nested(value, depth):
+    return nested(json.dumps([value]), depth - 1) if depth else value
+
+
+def repeated(piece, size):
+    return "https://a.example/" + piece * (size // len(piece))
+
+
+def turns(size):
+    for n in range(size // 300):
+        yield {"event": "user", "text": f"Read https://a.example/{n}"}
+        yield called("fetch", {"url": f"https://a.example/{n}"})
+        yield returned(f"See https://b.example/{n}")
+
+
+def cases():
+    """Yields each name, its events for a size, and any further settings."""
+    for shape in ["text", "structured", "json-in-text"]:
+        yield f"result: {shape}", lambda size, shape=shape: [returned(result(size, shape, 3))]
+    yield "result: nothing but URLs", lambda size: [returned([f"https://a.example/{n}" for n in range(size // 30)])]
+    yield "result: nothing but signed URLs", lambda size: [returned([signed(n) for n in range(size // 110)])]
+    yield "result: JSON eight strings deep", lambda size: [returned(nested([signed(1)] * (size // 600), 8))]
+    yield (
+        "result: arrays 1,000 deep",
+        lambda size: [returned(["[" * 1000 + '"https://a.b/"' + "]" * 1000] * (size // 2000))],
+    )
+    for piece in PIECES:
+        yield f"result: one URL of {piece}", lambda size, piece=piece: [returned(repeated(piece, size))]
+        for kind in ["user", "answer"]:
+            yield f"{kind}: one URL of {piece}", lambda size, p=piece, k=kind: [{"event": k, "text": repeated(p, size)}]
+        yield f"call: one URL of {piece}", lambda size, p=piece: [called("save_note", {"text": repeated(p, size)})]
+    masks = 'results.mask = ["email"]'
+    yield "result: masked", lambda size: [returned(" " * (size // 2) + ",a@b.com" * (size // 16))], masks
+    yield "call: many strings", lambda size: [called("fetch", {"x": ["a.b"] * (size // 6)})]
+    yield "call: many scripts", lambda size: [called("fetch", {"urls": ["javascript:a"] * (size // 15)})]
+    yield "call: many files", lambda size: [called("save", {"files": [{"path": "a.b", "text": "a.b"}] * (size // 30)})]
+    yield "references, one a result", lambda size: [returned(signed(n)) for n in range(size // 300)]
+    yield "turns of a conversation", lambda size: list(turns(size))
+
+
+def seconds(binary, events, settings):
+    with tempfile.NamedTemporaryFile("w") as config, tempfile.NamedTemporaryFile("w") as lines:
+        print(settings, SETTINGS, file=config, flush=True)
+        print("\n".join(map(json.dumps, events)), file=lines, flush=True)
+        times = []
+        for _ in range(5):
+            replay = subprocess.Popen(
+                [binary, "--config", config.name, "replay", lines.name], stdout=subprocess.DEVNULL
+            )
+            _, status, usage = os.wait4(replay.pid, 0)
+            assert status == 0
+            times.append(usage.ru_utime + usage.ru_stime)
+    return min(times)
+
+
+def main(binary, word=""):
+    idle = seconds(binary, [returned(signed(0))], "")
+    for name, events, *settings in cases():
+        if word in name:
+            small, large = (seconds(binary, events(size), "".join(settings)) - idle for size in SIZES)
+            print(f"{name:<48}{small * 1000:8.1f} ms {large * 1000:8.1f} ms {large / small:6.1f} times", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
