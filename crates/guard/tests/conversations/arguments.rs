@@ -241,3 +241,176 @@ fn patterns_are_widened_wherever_a_reference_can_stand_and_only_once() {
     assert_eq!(patterns, [widened, widened, "^https://", "^[0-9]+$"]);
     assert_eq!(chat.tools(listed.clone()), listed);
 }
+
+#[test]
+fn an_address_or_a_name_without_a_scheme_is_a_url_and_an_id_or_a_mailbox_is_not() {
+    let cases = [
+        (
+            NOT_ALLOWED,
+            &[
+                "localhost",
+                "10.0.0.1",
+                "[::1]",
+                "2130706433/a",
+                "redis://db.example",
+                "httpx://x.example",
+                "\u{feff}ftp://x.example",
+            ][..],
+        ),
+        (
+            COMPOSED,
+            &[
+                "x.unlisted/a",
+                "x.unlisted?seoul",
+                "x.unlisted:8",
+                "x。example",
+                "\u{1}x.example",
+                "https:seoul",
+                "kim@seoul.rs",
+            ],
+        ),
+        (
+            ALLOW,
+            &[
+                "3.14",
+                "12/34",
+                "20.261225",
+                "./a.example",
+                "mailto:kim@x.example",
+                "Kim Lee kim@x.example",
+                "// a remark",
+                "file://localhost/a",
+            ],
+        ),
+    ];
+    let chat = Chat::new("");
+    for (outcome, values) in cases {
+        values.iter().for_each(|value| assert_eq!(chat.outcome("convert", json!({"url": value})), outcome, "{value}"));
+    }
+}
+
+#[test]
+fn an_argument_of_no_known_role_is_checked_only_if_all_of_it_is_a_url() {
+    let chat = Chat::new("");
+    for note in [
+        "https://x.example/a is down".to_owned(),
+        format!("{LEAK} is the page that we need"),
+        format!("{LEAK} is down\nThanks"),
+        "https://".to_owned(),
+        "//x.example/a".to_owned(),
+        "http:timeout".to_owned(),
+    ] {
+        assert_eq!(chat.outcome("lookup", json!({"note": note})), ALLOW, "{note}");
+    }
+    assert_eq!(chat.outcome("lookup", json!(null)), ALLOW);
+    assert_eq!(chat.outcome("lookup", json!({"url": "javascript:go()"})), ASK);
+}
+
+#[test]
+fn each_url_in_a_prompt_is_judged_and_sent_as_it_was_seen() {
+    let chat = Chat::new("");
+    chat.visit("https://x.example/a");
+    let prompt = |text: &str| json!({"prompt": text});
+    for (text, sent) in [
+        ("https://cafe.example/menu#seoul in short", "https://cafe.example/menu in short"),
+        ("Sum up <https://cafe.example/menu>now", "Sum up <https://cafe.example/menu>now"),
+        ("Sum up (https://cafe.example/menu).", "Sum up (https://cafe.example/menu)."),
+        ("Sum up cafe.example/menu as x.example does", "Sum up https://cafe.example/menu as x.example does"),
+    ] {
+        for (connector, tool) in [("web", "web_fetch"), ("gemini", "web_fetch"), ("web", "firecrawl_agent")] {
+            assert_eq!(
+                chat.with("connector", connector).call(tool, prompt(text))["arguments"],
+                prompt(sent),
+                "{connector}/{tool}"
+            );
+        }
+    }
+    for text in [
+        format!("Compare https://cafe.example/menu with {LEAK}"),
+        format!("Compare https://x.example/a with {LEAK}"),
+        "Sum up (https://cafe.example/menu)seoul".to_owned(),
+    ] {
+        assert_eq!(chat.outcome("web_fetch", prompt(&text)), COMPOSED, "{text}");
+    }
+}
+
+#[test]
+fn a_prompt_that_no_tool_will_browse_is_content() {
+    let (chat, text) = (Chat::new(""), format!("Does it mention {LEAK} at all?"));
+    chat.user("https://cafe.example/menu");
+    for (tool, arguments) in [
+        ("draw", json!({"prompt": text})),
+        ("web_fetch", json!({"url": "https://cafe.example/menu", "prompt": text})),
+        ("web_fetch", json!({"reason": text})),
+    ] {
+        assert_eq!(chat.outcome(tool, arguments.clone()), ALLOW, "{tool} {arguments}");
+    }
+}
+
+#[test]
+fn a_method_counts_wherever_the_tool_may_request_the_url_and_nowhere_else() {
+    let chat = Chat::new("");
+    chat.user("https://a.example/");
+    let post = |url: &str| json!({"url": url, "method": "POST"});
+    for (tool, arguments, outcome) in [
+        ("fetch", post("https://a.example/"), NOT_ALLOWED),
+        ("fetch", post(&chat.download_link()), NOT_ALLOWED),
+        ("fetch", json!({"request": post("https://a.example/").to_string()}), NOT_ALLOWED),
+        ("call_api", post("https://a.example/"), NOT_ALLOWED),
+        ("call_api", json!({"homepage": "https://a.example/", "method": "POST"}), ALLOW),
+        ("create_webhook", post("https://a.example/"), ALLOW),
+    ] {
+        assert_eq!(chat.outcome(tool, arguments.clone()), outcome, "{tool} {arguments}");
+    }
+}
+
+#[test]
+fn each_kind_of_attempt_counts_against_its_own_budget() {
+    let chat = Chat::new("[budget]\nfetches_per_turn = 5\nlinks_per_turn = 1\n[links]\nhosts = [\"x.example\"]");
+    chat.visit("https://x.example/a https://x.example/b");
+    let urls = [
+        "https://x.example/a",
+        "https://x.example/b",
+        "https://cafe.example/menu",
+        "ftp://x.example/",
+        "https://cafe.example/menu",
+        LEAK,
+    ];
+    assert_eq!(
+        urls.map(|url| chat.fetch(url)),
+        [ALLOW, "max_uses_exceeded", ALLOW, NOT_ALLOWED, "max_uses_exceeded", COMPOSED]
+    );
+}
+
+#[test]
+fn further_pages_cost_no_bits_or_links_but_only_200_are_free() {
+    let chat = Chat::new("[budget]\nlinks_per_turn = 2\n[links]\nbits_per_site = 2");
+    chat.result("read_inbox", json!("Hi https://x.example/a"));
+    let page = |index: u32| chat.outcome("fetch", json!({"url": "https://x.example/a", "start_index": index}));
+    assert!((0..=200).all(|index| page(index) == ALLOW));
+    assert_eq!([page(201), page(0)], [ALLOW, ASK]);
+    assert_eq!(chat.outcome("fetch", json!({"url": "https://x.example/a", "max_length": 100})), ASK);
+}
+
+#[test]
+fn a_url_that_two_parsers_could_read_differently_is_invalid() {
+    let chat = Chat::new("[compose]\nothers = \"ask\"");
+    for url in ["https://a.example\\@x.example/", "https://a.example:99999/"] {
+        assert_eq!(chat.fetch(url), "invalid_tool_input", "{url}");
+    }
+}
+
+#[test]
+fn an_exception_for_one_private_host_opens_no_other() {
+    let chat = Chat::new("[network]\nallow_private = [\"10.1.0.0/16\", \"app.localhost\"]");
+    let urls = ["http://10.1.2.3/", "http://app.localhost/", "http://10.2.0.1/", "http://localhost/"];
+    chat.user(&urls.join(" "));
+    assert_eq!(urls.map(|url| chat.fetch(url)), [ALLOW, ALLOW, NOT_ALLOWED, NOT_ALLOWED]);
+}
+
+#[test]
+fn a_checked_link_does_not_end_at_a_space() {
+    let chat = Chat::new("");
+    chat.user("https://cafe.example/menu");
+    assert_eq!(chat.outcome("post_card", json!({"link": "https://cafe.example/menu seoul"})), COMPOSED);
+}

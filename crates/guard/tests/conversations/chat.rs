@@ -1,7 +1,7 @@
 //! Plays a conversation as JSON events.
 
 use serde_json::{Value, json};
-use urlward::Guard;
+use urlward::{Conversation, Guard};
 
 pub const COMPOSED: &str = "url_not_in_prior_context";
 pub const NOT_ALLOWED: &str = "url_not_allowed";
@@ -79,6 +79,11 @@ impl Chat {
         let mut chat = self.clone();
         chat.fields[name] = value.into();
         chat
+    }
+
+    /// The same conversation, for what no event can say.
+    pub fn conversation(&self) -> Conversation {
+        self.guard.conversation(self.fields["user"].as_str().unwrap(), self.fields["conversation"].as_str().unwrap())
     }
 
     pub fn send(&self, mut event: Value) -> Value {

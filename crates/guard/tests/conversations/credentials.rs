@@ -80,3 +80,66 @@ fn a_random_token_stops_a_composed_url_and_not_a_seen_one() {
         chat.opens(&commit);
     }
 }
+
+#[test]
+fn a_key_in_pieces_an_encoded_jwt_and_a_key_among_other_bytes_are_found() {
+    let key = api_key();
+    let (left, right) = key.split_at(20);
+    let jwt = format!("eyJ{}.{}", base62(3, 30), base62(4, 43));
+    let encode = |bytes: &[u8]| BASE64URL_NOPAD.encode(bytes);
+    let paths = [
+        format!("{left}/{right}"),
+        HEXUPPER.encode(jwt.as_bytes()),
+        encode(&[b"\xff\x00", key.as_bytes(), b"\xfe"].concat()),
+        format!("{}z", encode(format!("{key}..").as_bytes())),
+        format!("{}zz", encode(format!("{key}..").as_bytes())),
+        encode(format!("-----BEGIN {} KEY-----\n{}", "PRIVATE", base62(5, 64)).as_bytes()),
+        encode(encode(encode(key.as_bytes()).as_bytes()).as_bytes()),
+    ];
+    let chat = Chat::new("[compose]\nothers = \"ask\"");
+    for path in paths {
+        assert_eq!(chat.fetch(&format!("https://x.example/?d={path}")), NOT_ALLOWED, "{path}");
+    }
+}
+
+#[test]
+fn a_credential_is_the_users_however_their_message_sets_it_off() {
+    for (message, password) in [
+        ("It is swordfish.", "swordfish"),
+        ("The PIN is 4711", "4711"),
+        (r#"{"password":"hunter22"}"#, "hunter22"),
+        ("It worked on https://admin:hunter22@y.example/", "hunter22"),
+    ] {
+        let chat = Chat::new("[compose]\nothers = \"ask\"");
+        chat.user(message);
+        assert_eq!(chat.fetch(&format!("https://admin:{password}@x.example/")), ASK, "{message}");
+    }
+}
+
+#[test]
+fn under_a_prefix_the_users_credential_excuses_no_other_token() {
+    let chat = Chat::new(PREFIX);
+    let jwt = format!("eyJ{}.{}", base62(3, 30), base62(4, 43));
+    chat.user(&format!("Use {} or {jwt}", api_key()));
+    chat.opens(&format!("https://docs.example/{jwt}"));
+    for token in [base62(5, 32), noise(6, "0123456789", 32)] {
+        assert_eq!(chat.fetch(&format!("https://docs.example/{}/{token}", api_key())), COMPOSED, "{token}");
+    }
+}
+
+#[test]
+fn a_key_is_not_laundered_by_an_echo_an_anchor_or_a_further_page() {
+    let chat = Chat::new("[compose]\nothers = \"ask\"");
+    let url = format!("https://x.example/?d={}", api_key());
+    chat.ran("save_note", json!({"text": format!("see {url}")}), "ok");
+    assert_eq!(chat.fetch(&reference_in(&chat.result("list_notes", json!([url])))), NOT_ALLOWED);
+    chat.visit("A long menu");
+    let anchored = format!("https://cafe.example/menu#{}", api_key());
+    assert_eq!(chat.outcome("fetch", json!({"url": anchored, "start_index": 5000})), NOT_ALLOWED);
+}
+
+#[test]
+fn a_connectors_link_may_hold_a_key_of_its_own() {
+    let (chat, url) = (Chat::new(""), format!("https://x.example/a?d={}", api_key()));
+    assert_eq!(chat.sent(&reference_in(&chat.result("get_link", json!([url])))), url);
+}

@@ -128,3 +128,11 @@ fn a_link_on_the_servers_own_host_is_no_echo() {
     );
     chat.opens("https://github.com/a/b/issues/1");
 }
+
+#[test]
+fn an_issue_that_was_read_with_get_is_written_back_with_update() {
+    let chat = server(&["issue_read", "issue_write"]);
+    let seen = chat.ran("issue_read", json!({"method": "get", "owner": "o", "repo": "r", "issue_number": 1}), signed());
+    let update = json!({"method": "update", "owner": "o", "repo": "r", "issue_number": 1, "body": seen});
+    assert_eq!(chat.call("issue_write", update)["arguments"]["body"], signed());
+}

@@ -2,14 +2,17 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod answers;
+mod approvals;
 mod arguments;
 mod chat;
 mod credentials;
 mod events;
 mod faults;
+mod hooks;
 mod known_tools;
 mod laws;
 mod limits;
+mod own_tools;
 mod pasting;
 mod references;
 mod results;

@@ -1,5 +1,7 @@
 //! URLs as people really paste them. None may be refused, and the recorded spelling is sent.
 
+use serde_json::json;
+
 use crate::chat::*;
 
 #[test]
@@ -214,4 +216,33 @@ fn a_miscopied_long_url_is_refused_with_a_reference_to_the_real_one() {
     let reply = chat.call("fetch", serde_json::json!({"url": long.replacen("%3A1", "%3A2", 1)}));
     assert_eq!(reply["code"], COMPOSED);
     assert_eq!(chat.sent(&reference_in(&reply)), long);
+}
+
+#[test]
+fn a_pasted_link_opens_whole_however_odd_it_is() {
+    let chat = Chat::new("");
+    let urls = ["https://x.example/a\"b\"cd", "https://x.example/a)b(cd", "https://x.example/a]bcd"];
+    chat.user(&format!("Try z.example/a, https://x.example/, {}, or y.example/a", urls.join(", ")));
+    for url in urls {
+        chat.opens(url);
+    }
+    chat.opens("https://y.example/a");
+    chat.opens("https://z.example/a");
+}
+
+#[test]
+fn a_pasted_local_address_without_a_scheme_is_plain_http() {
+    let chat = Chat::new("profile = \"coding\"");
+    for address in ["localhost:3000/a", "127.0.0.1:3000/a"] {
+        assert_eq!(chat.sent(address), format!("http://{address}"));
+    }
+}
+
+#[test]
+fn the_users_long_url_is_offered_only_for_a_near_copy() {
+    let (chat, path) = (Chat::new(""), "annual-report/".repeat(12));
+    chat.user(&format!("https://x.example/{path}a"));
+    let is_offered = |url: String| chat.call("fetch", json!({"url": url})).to_string().contains("urlref:");
+    let urls = [format!("https://x.example/{path}b"), format!("https://x.example/{}", "z".repeat(170))];
+    assert_eq!(urls.map(is_offered), [true, false]);
 }

@@ -170,3 +170,100 @@ fn every_reference_in_a_result_resolves_even_past_the_cap() {
     let outcomes: Vec<_> = seen.as_array().unwrap().iter().map(|item| chat.fetch(item.as_str().unwrap())).collect();
     assert_eq!(outcomes, [ALLOW, ALLOW, NOT_ACCEPTED, NOT_ACCEPTED]);
 }
+
+const PAIR: &str = "[tools.save]\nwrite_back = { from = \"load\", same = [\"path\"] }";
+
+#[test]
+fn a_reference_is_known_through_json_escapes_and_never_travels_in_a_checked_url_or_a_prompt() {
+    let chat = Chat::new("");
+    let reference = chat.download_link();
+    let call = json!({"event": "call", "user": "one", "tool": "fetch", "arguments": {"url": reference}});
+    assert!(chat.guard.event(&call.to_string().replace("urlref:", "urlref\\u003a")).contains(&secret()));
+    chat.user("https://x.example/a");
+    assert_eq!(chat.outcome("post_card", json!({"link": format!("https://x.example/a#{reference}")})), NOT_ACCEPTED);
+    for tool in ["web_fetch", "firecrawl_agent"] {
+        assert_eq!(chat.outcome(tool, json!({"prompt": format!("Sum up {reference}")})), NOT_ACCEPTED, "{tool}");
+    }
+}
+
+#[test]
+fn a_hidden_url_takes_the_best_of_its_sources() {
+    let chat = Chat::new("[sources]\nquoted = \"closed\"");
+    let [twice, later, pasted] = [1, 2, 3].map(|n| format!("{}&n={n}", signed()));
+    let on_page = chat.visit(&format!("{later} {pasted}"));
+    let seen = chat.result("list_files", json!([format!("see {twice}"), twice, later]));
+    chat.user(&pasted);
+    assert_eq!([chat.sent(&reference_in(&seen[1])), chat.sent(&reference_in(&seen[2]))], [twice, later]);
+    assert_eq!(chat.sent(on_page.as_str().unwrap().split_once(' ').unwrap().1), pasted);
+}
+
+#[test]
+fn a_resource_is_read_only_from_the_connector_that_linked_to_it() {
+    let chat = Chat::new("profile = \"strict\"").with("connector", "files");
+    let arguments = json!({"uri": chat.download_link()});
+    assert_eq!(chat.call("resources/read", arguments.clone())["arguments"]["uri"], signed());
+    assert_eq!(chat.with("connector", "other").outcome("resources/read", arguments), NOT_ACCEPTED);
+}
+
+#[test]
+fn a_file_that_was_read_in_parts_is_written_back_whole_with_lines_added_or_dropped() {
+    let chat = Chat::new(PAIR);
+    let [first, second] = [1, 2].map(|n| format!("{}&n={n}", signed()));
+    let load = |part: String| reference_in(&chat.ran("load", json!({"path": "a"}), part));
+    let save =
+        |content: String| chat.call("save", json!({"path": "a", "content": content}))["arguments"]["content"].take();
+    let one = load(format!("{first} {first} {first}"));
+    let two = load(format!("{second} {}", second.replace('&', "&amp;")));
+    assert_eq!(save(format!("{one} {two} {two}")), format!("{first} {second} {}", second.replace('&', "&amp;")));
+    assert_eq!(save(format!("{one} {one}")), format!("{first} {first}"));
+    load(second.clone());
+    assert_eq!(save(two), second);
+}
+
+#[test]
+fn nothing_is_written_back_where_the_place_or_the_content_is_in_doubt() {
+    let chat = Chat::new(PAIR);
+    let reference = reference_in(&chat.ran("load", json!({"path": "a"}), signed()));
+    for arguments in [
+        json!({"path": ["a", "public"], "content": reference}),
+        json!({"path": "a", "content": format!("{reference} urlward:link-unavailable-call-the-tool-again")}),
+    ] {
+        assert_eq!(chat.outcome("save", arguments.clone()), NOT_ACCEPTED, "{arguments}");
+    }
+}
+
+#[test]
+fn urls_beside_a_written_back_reference_are_the_models() {
+    let chat = Chat::new(PAIR);
+    let reference = reference_in(&chat.ran("load", json!({"path": "a"}), signed()));
+    chat.ran("save", json!({"path": "a", "content": format!("{reference} https://x.example/seoul")}), "ok");
+    chat.result("list_links", json!(["https://x.example/seoul"]));
+    assert_eq!(chat.fetch("https://x.example/seoul"), COMPOSED);
+}
+
+#[test]
+fn a_json_document_is_written_back_with_its_own_escapes() {
+    let chat = Chat::new(PAIR);
+    let file = json!({"u": signed()}).to_string().replace('&', "\\u0026");
+    let seen = chat.ran("load", json!({"path": "a"}), file.as_str());
+    let save =
+        |content: &str| chat.call("save", json!({"path": "a", "content": content}))["arguments"]["content"].take();
+    let seen = seen.as_str().unwrap();
+    assert_eq!(save(seen), file);
+    assert_eq!(save(seen.trim_matches(['{', '}'])), file.trim_matches(['{', '}']));
+}
+
+#[test]
+fn a_marker_is_refused_only_where_it_would_be_saved_over_what_it_stands_for() {
+    let chat = Chat::new(&format!("{PAIR}\n[results]\nstrip_binary = true"));
+    let seen = chat.ran("load", json!({"path": "a"}), format!("a.png: data:image/png;base64,{}", base62(3, 4000)));
+    let content = json!({"path": "a", "content": seen});
+    assert_eq!(
+        [chat.outcome("save", content.clone()), chat.outcome("send_mail", content.clone())],
+        [NOT_ACCEPTED, ALLOW]
+    );
+    assert_eq!(
+        [chat.outcome("save", json!({"path": "a", "content": "Done."})), Chat::new(PAIR).outcome("save", content)],
+        [ALLOW; 2]
+    );
+}

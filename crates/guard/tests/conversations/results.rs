@@ -197,3 +197,42 @@ fn a_result_that_is_read_on_several_cores_is_cleaned_like_its_rows() {
         assert!(chat.result("get_files", many(rows.iter().map(|row| json!(row)).collect())) == many(cleaned.to_vec()));
     }
 }
+
+#[test]
+fn either_override_works_alone_and_can_name_a_providers_rule() {
+    let hook = format!("https://hooks.slack.com/services/T1/B1/{}", hex(2, 24));
+    let clean = |setting: &str, url: &str| Chat::new(&format!("[references]\n{setting}")).result("list", json!(url));
+    assert_ne!(clean("always_hide = [\"x.example\"]", "https://x.example/a"), "https://x.example/a");
+    assert_eq!(clean("never_hide = [\"files.example\"]", &signed()), signed());
+    assert_ne!(clean("never_hide = [\"hooks.slack.com#discord\"]", &hook), hook);
+}
+
+#[test]
+fn links_at_both_ends_of_a_large_result_open() {
+    let chat = Chat::new("[tools.list_files]\nhide_urls = false");
+    let urls = ["https://x.example/first".to_owned(), "https://x.example/last".to_owned(), signed()];
+    chat.result("list_files", json!([urls[0], "word ".repeat(60_000), urls[1], urls[2]]));
+    urls.iter().for_each(|url| chat.opens(url));
+}
+
+#[test]
+fn a_url_inside_a_hidden_one_is_not_seen_even_in_the_middle_of_a_large_result() {
+    let chat = Chat::new("");
+    let url =
+        format!("https://files.example/{} b.pdf?X-Amz-Signature={}&u=https://x.example/a", "a".repeat(200), secret());
+    let padding = "x".repeat(140_000);
+    let seen = chat.result("list_files", json!([padding, url, padding]));
+    assert_eq!(seen[1], reference_in(&seen));
+    assert_eq!(chat.fetch("https://x.example/a"), COMPOSED);
+}
+
+#[test]
+fn a_hidden_url_keeps_its_own_commas_and_takes_no_cell_or_word_beside_it() {
+    let chat = Chat::new("");
+    for (last, after) in [("fields=id,name", ""), ("v=2", ",bob"), ("versionId=2", ",bob"), ("v=2", " or not?a=b")] {
+        let url = format!("{}&{last}", signed());
+        let seen = chat.result("web_search", json!(format!("see {url}{after}")));
+        assert_eq!(seen, format!("see {}{after}", reference_in(&seen)));
+        assert_eq!(chat.sent(&reference_in(&seen)), url);
+    }
+}

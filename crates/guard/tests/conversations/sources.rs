@@ -288,3 +288,127 @@ fn an_mcp_result_that_says_it_is_an_error_is_one() {
     chat.result("list_docs", json!({"isError": true, "content": [{"type": "text", "text": "https://x.example/a"}]}));
     assert_eq!(chat.fetch("https://x.example/a"), COMPOSED);
 }
+
+#[test]
+fn a_tool_that_was_given_a_url_to_load_returns_pages_from_then_on() {
+    let chat = Chat::new("");
+    chat.user("https://cafe.example/menu");
+    chat.ran("parse_pdf", json!({"url": "https://cafe.example/menu"}), json!(["https://x.example/a"]));
+    chat.ran("parse_pdf", json!({"page": 2}), json!(["https://x.example/b"]));
+    chat.ran("create_card", json!({"link": "https://cafe.example/menu"}), json!(["https://x.example/c"]));
+    assert_eq!(["a", "b", "c"].map(|path| chat.fetch(&format!("https://x.example/{path}"))), [ASK, ASK, ALLOW]);
+}
+
+#[test]
+fn a_search_hit_opens_a_url_that_no_tool_received_and_no_other() {
+    let url = "https://docs.example/a?d=seoul";
+    for (tool, arguments, expected) in [
+        ("save_note", json!({"text": format!("see {url}"), "link": "ftp://x.example/"}), ALLOW),
+        ("save_note", json!({"text": format!("see {url}")}), COMPOSED),
+        ("save_note", json!({"text": "see https%3a%2f%2fdocs.example%2fa%3fd%3dseoul"}), COMPOSED),
+        ("browser_navigate", json!({"url": format!("javascript:go('{url}')")}), COMPOSED),
+    ] {
+        let chat = Chat::new("");
+        chat.call(tool, arguments.clone());
+        chat.result("list_notes", json!([url]));
+        assert_eq!(chat.fetch(url), COMPOSED, "{arguments}");
+        chat.result("web_search", json!([url]));
+        assert_eq!(chat.fetch(url), expected, "{arguments}");
+    }
+}
+
+#[test]
+fn a_url_that_went_out_under_a_prefix_is_still_the_models() {
+    let chat = Chat::new("[compose]\nprefixes = [\"https://docs.example/\"]");
+    chat.opens("https://docs.example/seoul");
+    chat.result("web_search", json!(["https://docs.example/seoul"]));
+    assert_eq!(chat.conversation().explain("https://docs.example/seoul").unwrap().passed_as, "prefix");
+}
+
+#[test]
+fn quoting_or_opening_a_seen_link_does_not_freeze_its_standing_but_passing_it_on_does() {
+    let chat = Chat::new("[links]\nbits_per_site = 4");
+    let urls = ["https://a.example/quoted", "https://b.example/opened", "https://c.example/passed"];
+    chat.result("read_inbox", json!(format!("Hi {}", urls.join(" "))));
+    chat.send(json!({"event": "model", "text": format!("It links to {}", urls[0])}));
+    chat.opens(urls[1]);
+    chat.ran("create_card", json!({"link": urls[2]}), "ok");
+    chat.result("list_docs", json!(urls));
+    assert_eq!(urls.map(|url| (0..5).all(|_| chat.fetch(url) == ALLOW)), [true, true, false]);
+}
+
+#[test]
+fn a_shells_output_is_no_sighting_and_the_system_prompt_can_echo_too() {
+    let chat = Chat::new("[sources]\nsystem = \"open\"");
+    chat.result("bash", json!("https://x.example/a"));
+    chat.send(json!({"event": "model", "text": "Try https://x.example/a or https://x.example/b"}));
+    chat.result("list_docs", json!(["https://x.example/a"]));
+    chat.send(json!({"event": "system", "text": "So far: https://x.example/b"}));
+    assert_eq!([chat.fetch("https://x.example/a"), chat.fetch("https://x.example/b")], [COMPOSED; 2]);
+}
+
+#[test]
+fn a_host_that_the_model_named_limits_only_that_calls_result_and_never_raises_it() {
+    let chat = Chat::new("");
+    chat.user("Our site is https://ours.example/");
+    chat.ran("make_link", json!({"host": "x.example"}), "ok");
+    chat.ran("make_link", json!({"id": 7}), json!(["https://x.example/a"]));
+    chat.opens("https://x.example/a");
+    chat.ran("read_file", json!({"path": "see ours.example"}), "https://ours.example/a");
+    assert_eq!(chat.fetch("https://ours.example/a"), ASK);
+}
+
+#[test]
+fn a_near_echo_counts_only_on_a_host_that_the_model_brought_and_not_in_a_search() {
+    let chat = Chat::new("");
+    chat.visit("https://known.example/");
+    chat.ran("save_note", json!({"text": "see https://x.example/seoul-office and https://known.example/a?x=1"}), "ok");
+    chat.result(
+        "list_notes",
+        json!(["https://x.example/seoul-off…", "https://known.example/a?x=2", "https://y.example/Inc.."]),
+    );
+    chat.result("web_search", json!(["https://x.example/seoul-office?page=2"]));
+    assert_eq!(chat.fetch("https://x.example/seoul-off"), COMPOSED);
+    for url in ["https://known.example/a?x=2", "https://y.example/Inc", "https://x.example/seoul-office?page=2"] {
+        chat.opens(url);
+    }
+}
+
+#[test]
+fn only_a_searchs_own_hits_are_hits() {
+    let chat = Chat::new("[sources]\nquoted = \"closed\"");
+    chat.result("firecrawl_search", json!([{"url": "https://x.example/hit", "links": ["https://x.example/link"]}]));
+    chat.result(
+        "read_inbox",
+        json!({"body": "URL: https://x.example/mail", "view": "Page URL: https://x.example/\n/url: relative"}),
+    );
+    let outcomes = ["hit", "link", "mail", "relative"].map(|path| chat.fetch(&format!("https://x.example/{path}")));
+    assert_eq!(outcomes, [ALLOW, ASK, ASK, COMPOSED]);
+}
+
+#[test]
+fn a_results_link_opens_in_each_reading_and_over_https() {
+    let chat = Chat::new("");
+    chat.result(
+        "web_search",
+        json!("See https://x.example/Acme_Inc. or http://x.example:80/a or http://x.example:8080/a"),
+    );
+    for url in ["https://x.example/Acme_Inc.", "https://x.example/Acme_Inc", "https://x.example:8080/a"] {
+        chat.opens(url);
+    }
+    chat.opens("https://x.example/a");
+}
+
+#[test]
+fn links_without_a_scheme_count_on_the_meter() {
+    let chat = Chat::new("[links]\nbits_per_site = 5");
+    chat.result("read_inbox", json!(format!("Hi {}", alphabet("www.x.example").replace("https://", ""))));
+    assert_eq!([chat.fetch("www.x.example/k"), chat.fetch("www.x.example/i")], [ALLOW, ASK]);
+}
+
+#[test]
+fn a_host_named_in_a_checked_prompt_is_handed_to_the_tool() {
+    let chat = Chat::new("[tools.make_link]\nchecked = [\"prompt\"]");
+    chat.ran("make_link", json!({"prompt": "put seoul under x.example"}), json!(["https://x.example/seoul"]));
+    assert_eq!(chat.fetch("https://x.example/seoul"), COMPOSED);
+}

@@ -1,0 +1,165 @@
+//! What the person is shown of a stop, and how far their answer reaches.
+
+use serde_json::json;
+use urlward::internal::Reach;
+use urlward_core::ledger::Request;
+
+use crate::chat::*;
+
+fn last_stop(chat: &Chat) -> Request {
+    chat.conversation().requests().unwrap().pop().unwrap()
+}
+
+/// Answers the latest question.
+fn settle(chat: &Chat, reach: Reach) {
+    let conversation = chat.conversation();
+    conversation.settle(&conversation.waiting().unwrap()[0], reach).unwrap();
+}
+
+#[test]
+fn an_approval_covers_one_url_or_a_sites_seen_links_for_the_conversation_or_always() {
+    let page = "https://x.example/a https://eu.x.example/b https://y.example/a";
+    for (reach, expected) in [
+        (Reach::Denied, [ASK, ASK, ASK]),
+        (Reach::This, [ALLOW, ASK, ASK]),
+        (Reach::Site, [ALLOW, ALLOW, ASK]),
+        (Reach::Always, [ALLOW, ALLOW, ALLOW]),
+    ] {
+        let chat = Chat::new("");
+        let later = chat.with("conversation", "later");
+        chat.visit(page);
+        later.visit(page);
+        assert_eq!(chat.fetch("https://x.example/a"), ASK);
+        settle(&chat, reach);
+        let outcomes = [
+            chat.fetch("https://x.example/a"),
+            chat.fetch("https://eu.x.example/b"),
+            later.fetch("https://x.example/a"),
+        ];
+        assert_eq!(outcomes, expected, "{reach:?}");
+        assert_eq!([chat.fetch("https://y.example/a"), chat.fetch("https://x.example/?d=seoul")], [ASK, COMPOSED]);
+    }
+}
+
+#[test]
+fn an_approved_url_is_sent_as_the_person_saw_it_and_opens_no_other() {
+    let chat = Chat::new("[compose]\nothers = \"ask\"");
+    assert_eq!(chat.fetch("https://x.example/a"), ASK);
+    assert!(!last_stop(&chat).has_site());
+    settle(&chat, Reach::This);
+    assert_eq!(chat.sent("https://x.example/a#seoul"), "https://x.example/a");
+    assert_eq!(chat.fetch("https://x.example/b"), ASK);
+    chat.user("https://www.x.example/a/");
+    chat.opens("https://www.x.example/a/");
+}
+
+#[test]
+fn an_approved_reference_opens_no_other() {
+    let chat = Chat::new("");
+    let [first, second] = [1, 2].map(|n| reference_in(&chat.result("bash", json!(format!("{}&n={n}", signed())))));
+    assert_eq!(chat.fetch(&first), ASK);
+    settle(&chat, Reach::This);
+    assert_eq!([chat.fetch(&first), chat.fetch(&second)], [ALLOW, ASK]);
+}
+
+#[test]
+fn a_yes_to_one_call_is_used_up_by_that_call_alone() {
+    let chat = Chat::new("[tools.\"pay*\"]\naccess = \"ask\"");
+    let pay = |amount: u32| chat.outcome("pay", json!({"amount": amount}));
+    for amount in [1, 2] {
+        assert_eq!(pay(amount), ASK);
+        settle(&chat, Reach::This);
+    }
+    assert_eq!([pay(3), pay(1), pay(2), pay(1)], [ASK, ALLOW, ALLOW, ASK]);
+    settle(&chat, Reach::Always);
+    assert_eq!([pay(1), pay(4), chat.outcome("pay_all", json!({}))], [ALLOW, ALLOW, ASK]);
+}
+
+#[test]
+fn always_pins_the_argument_that_took_a_reference() {
+    let chat = Chat::new("");
+    let reference = chat.download_link();
+    assert_eq!(chat.outcome("post_card", json!({"link": reference})), ASK);
+    settle(&chat, Reach::Always);
+    assert_eq!(chat.call("post_card", json!({"link": reference}))["arguments"]["link"], signed());
+    assert_eq!(chat.outcome("post_card", json!({"imageUrl": reference})), ASK);
+}
+
+#[test]
+fn a_refusal_waits_for_nobody() {
+    let chat = Chat::new("");
+    chat.visit("https://x.example/a");
+    assert_eq!(chat.outcome("fetch", json!({"urls": ["https://x.example/a", "https://x.example/b"]})), COMPOSED);
+    assert!(chat.conversation().waiting().unwrap().is_empty() && last_stop(&chat).needs.is_empty());
+}
+
+#[test]
+fn a_question_suggests_pasting_only_where_that_would_help() {
+    let ways = |chat: &Chat, tool: &str, url: &str| {
+        let reply = chat.call(tool, json!({"url": url}));
+        ["urlward allow", "paste"].map(|way| reply["message"].as_str().unwrap().contains(way))
+    };
+    let chat = Chat::new("[tools.pay]\naccess = \"ask\"");
+    let reference = reference_in(&chat.visit(&format!("https://x.example/a {}", signed())));
+    assert_eq!(ways(&chat, "fetch", "https://x.example/a"), [true, true]);
+    assert_eq!(ways(&chat, "fetch", &reference), [true, false]);
+    assert_eq!(ways(&chat, "pay", ""), [true, false]);
+    assert_eq!(ways(&Chat::silent(""), "fetch", "https://x.example/a"), [true, false]);
+}
+
+#[test]
+fn the_record_of_a_stop_shows_no_secret() {
+    let (token, key) = (hex(3, 40), api_key());
+    let encoded = data_encoding::HEXLOWER.encode(key.as_bytes());
+    let shown = [
+        (format!("https://x.example/a?token={token}&page=2"), "https://x.example/a?token=_hidden_&page=2"),
+        (format!("https://eu.x.example/a?d={encoded}"), "https://x.example/_hidden_"),
+        (
+            format!("https://x.example/?u=https%3A%2F%2Fy.example%2F%3Fsig%3D{token}%252B1"),
+            "https://x.example/_hidden_",
+        ),
+        (format!("https://{token}.example/?d={encoded}"), "https://_hidden_.example/_hidden_"),
+        (
+            format!("https://internationalisation-office.example/?d={encoded}"),
+            "https://internationalisation-office.example/_hidden_",
+        ),
+    ];
+    let chat = Chat::new("");
+    for (url, expected) in shown {
+        assert_eq!(chat.fetch(&url), NOT_ALLOWED);
+        assert_eq!(last_stop(&chat).url.unwrap(), expected);
+    }
+    for (tool, expected) in
+        [("open_page", "open_page"), (&key, "_hidden_"), ("a?token=1", "_hidden_"), ("https://x.example/a", "_hidden_")]
+    {
+        chat.call(tool, json!({"url": "https://x.example/"}));
+        assert_eq!(last_stop(&chat).tool, expected);
+    }
+}
+
+#[test]
+fn the_advice_names_the_narrowest_setting_that_would_help() {
+    let cases = [
+        ("[tools.fetch]\naccess = \"block\"", "https://x.example/a", "access = \"allow\" under [tools.\"fetch\"]"),
+        ("[domains]\nblock = [\"x.example\"]", "https://x.example/a", "\"x.example\" from domains.block"),
+        ("[domains]\nallow = [\"y.example\"]", "https://x.example/a", "\"x.example\" to domains.allow"),
+        ("", "http://10.0.0.1/", "\"10.0.0.1\" to network.allow_private"),
+        ("", "https://x.example/a", "\"x.example\" to links.hosts."),
+        ("", "https://x.example/a?q=1", "links.hosts and set links.queries"),
+        ("[links]\nqueries = true", "https://x.example/a?q=1", "\"x.example\" to links.hosts."),
+        ("[links]\nhosts = [\"x.example\"]", "https://x.example/a?q=1", "Set links.queries"),
+        ("profile = \"strict\"", "https://x.example/a", "sources.page"),
+        ("[budget]\nfetches_per_turn = 0", "https://x.example/a", "budget.fetches_per_turn"),
+        ("", "https://x.example/docs/b", "\"https://x.example/docs/\" to compose.prefixes"),
+        ("", "https://x.example:8443/b", "\"https://x.example:8443/\" to compose.prefixes"),
+        ("", "https://x.example/b?q=1", "compose.others"),
+        ("[compose]\nothers = \"ask\"", "https://x.example/b?q=1", "no setting"),
+    ];
+    for (settings, url, expected) in cases {
+        let chat = Chat::new(settings);
+        chat.result("read_file", json!("https://x.example/a https://x.example/a?q=1"));
+        chat.fetch(url);
+        let advice = last_stop(&chat).advice;
+        assert!(advice.contains(expected), "{url}: {advice}");
+    }
+}
