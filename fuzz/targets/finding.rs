@@ -4,7 +4,7 @@
 use urlward_core::Source;
 use urlward_core::json::{Json, quote};
 use urlward_core::ledger::Conversation;
-use urlward_core::policy::{Body, Reading};
+use urlward_core::policy::{Body, Context, Reading};
 use urlward_core::reference::Reference;
 use urlward_core::text::{links, links_within};
 use urlward_core::tools::Trust;
@@ -12,9 +12,10 @@ use urlward_fuzz::POLICY;
 
 fn clean(body: Body<'_>) -> String {
     let trust = Trust { in_text: Source::Quoted, ..Trust::all(Source::Connector) };
-    let mut reading = Reading::new(&POLICY, body, trust, true, &[]);
-    reading.hidden.iter_mut().for_each(|hidden| hidden.reference = Some(Reference::from_bits(0)));
-    reading.facts("tool", &Conversation::default(), None);
+    let context = Context { trust, hides: true, conversation: &Conversation::default(), note: None };
+    let mut reading = Reading::new(&POLICY, body, &context, &[]);
+    reading.hidden().iter_mut().for_each(|hidden| hidden.reference = Some(Reference::from_bits(0)));
+    reading.facts("tool", &context);
     reading.finish(body.text(), None, &[]).joined().into_owned()
 }
 

@@ -469,3 +469,9 @@ fn a_providers_rule_keeps_to_its_hosts_parameters_and_random_segments() {
         "res.example/s--/v1/quarterlyReport.png",
     ]);
 }
+
+#[test]
+fn base64_that_starts_with_a_slash_is_not_a_path() {
+    hidden("token", &["?token=%2F{b62:42}%3D", "?token=/{b62:39}"]);
+    assert_rule(None, &["?token=/docs/guide/authentication/personal/tokens"]);
+}

@@ -6,7 +6,7 @@ use std::ops::Range;
 use urlward_core::Source;
 use urlward_core::json::{Json, quote};
 use urlward_core::ledger::{self, CallNote, Digest, Fact, Person};
-use urlward_core::policy::{Body, Issuer, Original, Reading};
+use urlward_core::policy::{Body, Context, Issuer, Original, Reading};
 use urlward_core::text::Spliced;
 use urlward_core::tools::{Profile, Trust};
 use urlward_store::StoreError;
@@ -72,7 +72,7 @@ impl Conversation {
         let read = person.sync_with(&mut record, store).inspect_err(|fault| self.guard.warn(fault));
         let id = tool.call_id.map(|id| CallNote::id_of(tool.connector, id));
         let context = self.context(tool, id, channel, person.state(), record.state());
-        let mut reading = Reading::new(policy, body, context.trust, context.hides, spared);
+        let mut reading = Reading::new(policy, body, &context, spared);
         if pass == Pass::HideOnly || channel == Channel::Log {
             reading.forget_visible();
         }
@@ -82,31 +82,31 @@ impl Conversation {
         // Standing that was judged without the record must not be kept.
         let stored = read.is_ok() && {
             reading
-                .hidden
+                .hidden()
                 .iter_mut()
                 .for_each(|hidden| hidden.reference = store.reference(&self.user, &hidden.url).ok());
-            let mut facts = reading.facts(tool.name, record.state(), context.note.as_ref());
+            let mut facts = reading.facts(tool.name, &context);
             let is_last =
                 pass != Pass::HideOnly && matches!(channel, Channel::Result | Channel::Paged | Channel::Error);
-            facts.extend(id.filter(|&id| is_last && record.state().is_open_call(id)).map(Fact::Answered));
+            facts.extend(id.filter(|&id| is_last && context.conversation.is_open_call(id)).map(Fact::Answered));
             self.keep(&mut record, Ok(()), facts)
                 && self.issue(tool, &mut reading).inspect_err(|fault| self.guard.warn(fault)).is_ok()
         };
         if !stored {
-            reading.hidden.iter_mut().for_each(|hidden| hidden.reference = None);
+            reading.hidden().iter_mut().for_each(|hidden| hidden.reference = None);
         }
-        self.audit_hidden(tool, &reading.hidden, "placeholder");
+        self.audit_hidden(tool, reading.hidden(), "placeholder");
         reading.finish(body.text(), person.state().scrubber(tool.connector), spared)
     }
 
-    fn context(
+    fn context<'r>(
         &self,
         tool: Tool<'_>,
         id: Option<Digest>,
         channel: Channel,
         person: &Person,
-        record: &ledger::Conversation,
-    ) -> Context {
+        record: &'r ledger::Conversation,
+    ) -> Context<'r> {
         let outer = Profile::new(&self.guard.policy().settings, person, tool.connector, tool.name);
         let note = record.call_note(outer.digest(), id);
         let inner = note.and_then(|note| note.inner_tool.as_deref()).map(|name| outer.inner(name));
@@ -118,13 +118,13 @@ impl Conversation {
             Channel::Description => Trust::all(Source::System),
             Channel::Error | Channel::Aside | Channel::Log => Trust::all(Source::Code),
         };
-        Context { trust, hides: channel == Channel::Log || profile.hides_urls(), note: note.cloned() }
+        Context { trust, hides: channel == Channel::Log || profile.hides_urls(), conversation: record, note }
     }
 
     /// Stores the hidden URLs, and takes the reference from any that found no room.
     fn issue(&self, tool: Tool<'_>, reading: &mut Reading<'_>) -> Result<(), StoreError> {
         let issuer = |source| Issuer { source, connector: tool.connector.to_owned(), tool: tool.name.to_owned() };
-        let originals: Vec<_> = (reading.hidden.iter())
+        let originals: Vec<_> = (reading.hidden().iter())
             .filter_map(|hidden| {
                 Some((hidden.reference?, Original { url: hidden.url.clone(), issuer: issuer(hidden.source) }))
             })
@@ -136,15 +136,8 @@ impl Conversation {
         if stored.contains(&false) {
             log::warn!("some links became placeholders because the store is full; raise references.max_total");
         }
-        let named = reading.hidden.iter_mut().filter(|hidden| hidden.reference.is_some());
+        let named = reading.hidden().iter_mut().filter(|hidden| hidden.reference.is_some());
         named.zip(stored).filter(|(_, stored)| !stored).for_each(|(hidden, _)| hidden.reference = None);
         Ok(())
     }
-}
-
-/// What a result is read against.
-struct Context {
-    trust: Trust<'static>,
-    hides: bool,
-    note: Option<CallNote>,
 }

@@ -46,6 +46,12 @@ struct Sizes {
     is_stale: bool,
 }
 
+impl Sizes {
+    fn of_summary(summary: usize) -> Self {
+        Self { summary, ..Self::default() }
+    }
+}
+
 impl Journal<Conversation> {
     /// The record of one conversation.
     pub fn of_conversation(user: &str, conversation: &str) -> Self {
@@ -165,15 +171,14 @@ impl<R: Record> Journal<R> {
         let Sizes { summary, rows, bytes, is_stale } = self.sizes;
         // It differs by journal, or users who started together would all be summarised at once.
         let usual = 128 + usize::from(self.names(opened).0[0] / 2);
-        let is_long = rows > usual + (summary + bytes) / 4096 || bytes > 2 * summary + (48 << 20);
+        let is_long = rows > usual + (summary + bytes) / 2048 || bytes > 2 * summary + (48 << 20);
         let is_full = self.state().is_full();
-        if !self.write(opened, facts, self.head.is_none())? {
-            return Ok(false);
-        }
+        let is_first = self.head.is_none();
+        let Some((position, size)) = self.write(opened, facts, is_first)? else { return Ok(false) };
+        self.take_in(position, is_first, std::mem::take(facts), size);
         if is_stale || is_long || is_full {
-            let mut summary = self.state().summary();
             // If another process gets in first, it or the next writer will summarise instead.
-            if let Err(error) = self.write(opened, &mut summary, true) {
+            if let Err(error) = self.summarise(opened) {
                 log::debug!("summarising was put off: {error}");
             }
         }
@@ -181,22 +186,35 @@ impl<R: Record> Journal<R> {
         Ok(true)
     }
 
-    fn write(&mut self, opened: &Opened, facts: &mut Vec<R::Fact>, is_summary: bool) -> Result<bool, StoreError> {
+    fn summarise(&mut self, opened: &Opened) -> Result<(), StoreError> {
+        let summary = self.state().summary();
+        match self.write(opened, &summary, true)? {
+            Some((position, size)) if self.state.is_full() => self.take_in(position, true, summary, size),
+            // Nothing was trimmed, so the state need not be built again.
+            Some((position, size)) => (self.head, self.sizes) = (Some(position), Sizes::of_summary(size)),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Returns the row's position and size, unless another writer got in first.
+    fn write(
+        &mut self,
+        opened: &Opened,
+        facts: &[R::Fact],
+        is_summary: bool,
+    ) -> Result<Option<(i64, usize)>, StoreError> {
         let (journal, owner) = self.names(opened);
         // A journal that expired and began again starts above any position that a process remembers.
         let fresh = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as i64);
         let position = self.head.map_or_else(fresh, |head| head + 1);
-        let plain = encode(&(is_summary, &*facts));
+        let plain = encode(&(is_summary, facts));
         let size = plain.len();
         let sealed = opened.sealer.seal(&[b"journal", &journal, &position.to_be_bytes()], plain)?;
         let (journal, owner, sealed) = (&journal, &owner, &sealed);
         let row =
             Append { journal, owner, after: self.head, position, sealed, replaces_earlier: is_summary, ttl: self.ttl };
-        let added = opened.backend.append(&row)?;
-        if added {
-            self.take_in(position, is_summary, std::mem::take(facts), size);
-        }
-        Ok(added)
+        Ok(opened.backend.append(&row)?.then_some((position, size)))
     }
 
     fn read(&mut self, store: &Store) -> Result<(), StoreError> {
@@ -227,7 +245,7 @@ impl<R: Record> Journal<R> {
     fn take_in(&mut self, position: i64, is_summary: bool, facts: Vec<R::Fact>, size: usize) {
         if is_summary {
             (self.state, self.unapplied) = (R::default(), facts);
-            self.sizes = Sizes { summary: size, ..Sizes::default() };
+            self.sizes = Sizes::of_summary(size);
         } else {
             self.state();
             self.unapplied = facts;

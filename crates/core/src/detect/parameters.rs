@@ -138,7 +138,12 @@ fn doubtful(name: &str, value: &str, context: &Context, parts: &Parts<'_>) -> Op
 /// Whether a value under a telling name is more than a word, a small number or a public address.
 fn is_secret_like(value: &str, shortest: usize) -> bool {
     let digits = value.bytes().filter(u8::is_ascii_digit).count();
-    let is_text = !value.is_ascii() || value.starts_with(['/', '{']) || value.starts_with("http");
+    // Base64 can start with a slash too.
+    let is_base64 =
+        value.len() >= 32 && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+    let is_path = value.starts_with('/')
+        && !(is_base64 && (value.ends_with('=') || value.matches('/').count() == 1 && is_mixed(value)));
+    let is_text = !value.is_ascii() || is_path || value.starts_with('{') || value.starts_with("http");
     let enough = if digits == value.len() {
         value.len() >= 20
     } else {

@@ -87,6 +87,8 @@ pub struct Spelling {
     pub nested: bool,
     /// The URL's key.
     pub key: Digest,
+    /// The URL that it came straight after, such as in a row of CSV.
+    pub follows: Option<Digest>,
 }
 
 /// The state of a conversation.

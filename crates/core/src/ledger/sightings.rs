@@ -43,6 +43,7 @@ impl Sighting<'_> {
 pub struct Sightings {
     urls: String,
     items: Vec<Item>,
+    weight: usize,
 }
 
 struct Item {
@@ -63,7 +64,13 @@ impl Sightings {
     pub fn push(&mut self, Sighting { url, keys, source, counts }: Sighting<'_>) {
         let start = self.urls.len();
         self.urls.push_str(url);
+        self.weight += Sighting::weight(url);
         self.items.push(Item { url: start..self.urls.len(), keys, source, counts });
+    }
+
+    /// What they count against the bounds.
+    pub fn weight(&self) -> usize {
+        self.weight
     }
 
     /// Whether there are none.
@@ -79,6 +86,10 @@ impl Sightings {
     /// Keeps those for which `keeps` is true.
     pub fn retain(&mut self, mut keeps: impl FnMut(Sighting<'_>) -> bool) {
         self.items.retain(|item| keeps(item.in_buffer(&self.urls)));
+        self.weight = self.iter().map(|sighting| Sighting::weight(sighting.url)).sum();
+        if self.is_empty() {
+            *self = Self::default();
+        }
     }
 
     /// Lets `revise` change the sources of each link's readings, which it gets together.

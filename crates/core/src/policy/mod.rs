@@ -29,7 +29,7 @@ pub use clearance::{Clearance, VettedAddr};
 pub use judge::Ruling;
 pub(crate) use judge::{Judge, never_downgraded};
 pub use own::reach_for_own;
-pub use result::{Body, Hidden, Reading};
+pub use result::{Body, Context, Hidden, Reading};
 pub use rule::{Code, Rule};
 pub use stops::{Stop, shown_host, shown_host_of, shown_name, shown_url};
 pub use target::Target;

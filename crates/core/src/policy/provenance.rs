@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Body, Policy};
+use super::{Body, Context, Policy};
 use crate::address::{Host, Parts};
 use crate::ledger::{CallNote, Conversation, Digest, Keyer, Keys};
 use crate::standing::{Level, Source};
@@ -47,14 +47,18 @@ impl<'a> SourceFinder<'a> {
 
 /// Keeps a tool from vouching for what the model gave it.
 pub(super) struct Standing<'a> {
-    pub policy: &'a Policy,
-    pub conversation: &'a Conversation,
-    pub note: Option<&'a CallNote>,
+    policy: &'a Policy,
+    conversation: &'a Conversation,
+    note: Option<&'a CallNote>,
     /// The URLs that turned out to be built on a host of the model's.
     pub echoes: Vec<Digest>,
 }
 
-impl Standing<'_> {
+impl<'a> Standing<'a> {
+    pub fn new(policy: &'a Policy, context: &Context<'a>) -> Self {
+        Self { policy, conversation: context.conversation, note: context.note, echoes: Vec::new() }
+    }
+
     /// The best that this result may do for a URL, if anything limits it.
     pub fn ceiling(&self, url: &str, keys: Keys, source: Source) -> Option<Source> {
         let levels = &self.policy.settings.sources;

@@ -115,7 +115,7 @@ impl<'a> Target<'a> {
 fn is_sentence(value: &str) -> bool {
     value
         .split_once(char::is_whitespace)
-        .is_some_and(|(url, rest)| !url.contains('=') || rest.contains('\n') || rest.split(' ').count() > 3)
+        .is_some_and(|(url, rest)| !url.contains('=') || value.trim_end().contains('\n') || rest.split(' ').count() > 3)
 }
 
 fn trimmed(value: &str) -> &str {

@@ -99,14 +99,16 @@ pub(super) fn restore<'s>(content: Json<'_>, read: &'s [Spelling]) -> Result<(St
             }
         }
     }
+    let places: foldhash::HashSet<_> = read.iter().map(|spelling| (spelling.reference, spelling.follows)).collect();
     let is_json = Json::nested_in(&decoded).is_some();
-    let (mut splices, mut used, mut previous_end) = (Splices::default(), Vec::new(), 0);
+    let (mut splices, mut used, mut previous_end) = (Splices::default(), Vec::new(), 1);
     for (range, reference) in references {
         let (spellings, _, next) = by_reference.get_mut(&reference).ok_or(Rule::ReferenceInContent)?;
         let spelling = spellings[*next % spellings.len()];
         *next += 1;
-        // Glued to another URL, the token would go to whoever that URL names.
-        if is_open_url(text.part(previous_end..range.start)) {
+        // Glued to another URL, the token would go to whoever that URL names. It may stay where it stood.
+        let glued = open_url(text.part(previous_end..range.start));
+        if glued.is_some() && !places.contains(&(reference, glued)) {
             return Err(Rule::ReferenceInContent);
         }
         // A reader that wraps its document in JSON added a layer of escapes, which the writer does not undo.
@@ -118,9 +120,39 @@ pub(super) fn restore<'s>(content: Json<'_>, read: &'s [Spelling]) -> Result<(St
     Ok((splices.apply(text).into_owned(), used))
 }
 
-/// Whether the JSON string text `before` ends inside a URL that what follows would become part of.
-fn is_open_url(before: &str) -> bool {
-    let word = before.rsplit([' ', '"', '(', ')', '<', '>', '\'', ',', '|']).next().unwrap_or_default();
-    let word = word.rsplit("\\n").next().unwrap_or_default().rsplit("\\t").next().unwrap_or_default();
-    word.contains("://") || word.contains(":\\/")
+/// The digest of the URL that the JSON string text `before` ends inside, by the most generous reading.
+pub(super) fn open_url(before: &str) -> Option<Digest> {
+    // The file may have escapes of its own, and its reader may have wrapped it in JSON.
+    let text = (0..3).fold(before.to_owned(), |text, _| unescape(&text).into_owned());
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    loop {
+        let rest = bytes.get(at..)?;
+        let is_opener = |&hit: &usize| match rest[hit] {
+            b'/' => rest.get(hit + 1) == Some(&b'/'),
+            _ => ["http", "https"].iter().any(|scheme| {
+                rest[..hit]
+                    .get(hit.wrapping_sub(scheme.len())..)
+                    .is_some_and(|it| it.eq_ignore_ascii_case(scheme.as_bytes()))
+            }),
+        };
+        let hit = memchr::memchr2_iter(b'/', b':', rest).find(is_opener)?;
+        let scheme = rest[..hit].iter().rev().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b':').count();
+        let start = at + hit - scheme;
+        match length(&bytes[start..], start.checked_sub(1).map(|before| bytes[before])) {
+            Some(length) => at = start + length,
+            None => return Some(Digest::of(&bytes[start..])),
+        }
+    }
+}
+
+/// Where a URL surely ends. Between quotes, not even white space ends it.
+fn length(url: &[u8], opener: Option<u8>) -> Option<usize> {
+    let mut open_brackets = 0;
+    url.iter().position(|&byte| match opener {
+        Some(quote @ (b'"' | b'\'')) => byte == quote,
+        _ => {
+            open_brackets += i64::from(byte == b'(') - i64::from(byte == b')');
+            open_brackets < 0 || byte.is_ascii_whitespace() || b"\"<>`".contains(&byte)
+        }
+    })
 }

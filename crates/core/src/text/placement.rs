@@ -66,6 +66,12 @@ impl<'a> Placements<'a> {
         self.nested.is_some()
     }
 
+    /// Where the content of the string around `at` starts.
+    pub fn start_of_string(&mut self, at: usize) -> usize {
+        self.enter(at);
+        self.string.start
+    }
+
     fn enter(&mut self, at: usize) {
         if self.string.contains(&at) {
             return;

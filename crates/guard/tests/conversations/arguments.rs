@@ -414,3 +414,24 @@ fn a_checked_link_does_not_end_at_a_space() {
     chat.user("https://cafe.example/menu");
     assert_eq!(chat.outcome("post_card", json!({"link": "https://cafe.example/menu seoul"})), COMPOSED);
 }
+
+#[test]
+fn a_method_counts_wherever_it_stands_and_whatever_its_name() {
+    let chat = Chat::new("");
+    chat.user("https://a.example/");
+    let outcome = |more: &str| {
+        let event =
+            format!(r#"{{"event":"call","tool":"http_request","arguments":{{"url":"https://a.example/",{more}}}}}"#);
+        chat.guard.event(&event)
+    };
+    for more in [r#""options":"{\"method\":\"DELETE\"}""#, r#""method":"MOVE""#] {
+        assert!(outcome(more).contains(NOT_ALLOWED), "{more}");
+    }
+    assert!(!outcome(r#""method":"get""#).contains(NOT_ALLOWED));
+}
+
+#[test]
+fn a_note_may_start_with_a_link_on_a_line_of_its_own() {
+    let note = json!({"note": "https://x.example/?d=1\nThanks"});
+    assert_eq!(Chat::new("").call("lookup", note.clone())["arguments"], note);
+}

@@ -185,3 +185,9 @@ fn the_persons_commands_and_urlwards_files_are_out_of_the_agents_reach() {
         assert_eq!(rule(&chat, "Write", arguments.clone()), expected, "{arguments}");
     }
 }
+
+#[test]
+fn observing_a_computed_url_does_not_lift_a_tools_own_question() {
+    let chat = Chat::new("mode = \"observe\"\n[tools.Bash]\naccess = \"ask\"");
+    assert!(shell(&chat, "ls") != ALLOW && shell(&chat, "curl \"$URL\"") == shell(&chat, "ls"));
+}

@@ -2,11 +2,16 @@
 
 use serde_json::json;
 use urlward_core::ledger::{Conversation, Digest, Fact, Keyer, Record, Sighting};
-use urlward_core::policy::{Body, Policy, Reading};
+use urlward_core::policy::{Body, Context, Policy, Reading};
 use urlward_core::tools::Trust;
 use urlward_core::{Source, settings::Settings};
 
 use crate::chat::*;
+
+/// Has the guard read its records from the store again.
+fn reload(chat: &Chat) {
+    (0..2).for_each(|_| chat.guard.tidy());
+}
 
 fn summarised(conversation: &Conversation) -> Conversation {
     let mut rebuilt = Conversation::default();
@@ -25,6 +30,7 @@ fn a_summary_changes_no_decision() {
     chat.with("call_id", "slow").call("make_link", json!({"host": "y.example"}));
     // Enough rows for the journal to be replaced by its summary.
     (0..300).for_each(|n| _ = chat.result("list_docs", json!([format!("https://docs.example/{n}")])));
+    reload(&chat);
     chat.with("call_id", "slow").result("make_link", json!(["https://y.example/seoul"]));
     chat.result("list_notes", json!(["https://x.example/?d=seoul"]));
     let urls = [
@@ -69,8 +75,8 @@ fn once_what_the_model_wrote_is_dropped_no_result_opens_a_url() {
     conversation.apply(Fact::Handed((0..600_000_u32).map(|n| Digest::of(n.to_le_bytes())).collect()));
     assert!(conversation.is_full());
     let (mut kept, url) = (summarised(&conversation), "https://echo.example/");
-    let facts =
-        Reading::new(&policy, Body::Text(url), Trust::all(Source::Search), true, &[]).facts("web_search", &kept, None);
+    let context = Context { trust: Trust::all(Source::Search), hides: true, conversation: &kept, note: None };
+    let facts = Reading::new(&policy, Body::Text(url), &context, &[]).facts("web_search", &context);
     facts.into_iter().for_each(|fact| kept.apply(fact));
     let found = kept.best_match(Keyer::default().keys(url).unwrap().0.url, url, &policy.settings.sources).unwrap();
     assert!(!kept.is_full() && found.source == Source::Unverified);
@@ -94,6 +100,7 @@ fn each_connector_is_scrubbed_for_its_latest_urls_through_summaries() {
     };
     restore("quiet", 0);
     (1..=300).for_each(|seed| restore("busy", seed));
+    reload(&chat);
     let echoes = |connector: &str, seed| chat.with("connector", connector).result("log", json!(hex(seed, 64)));
     assert!(echoes("quiet", 0) == "_hidden_" && echoes("busy", 172) == hex(172, 64));
     (173..=300).for_each(|seed| assert_eq!(echoes("busy", seed), "_hidden_"));
@@ -109,4 +116,16 @@ fn further_pages_are_free_only_up_to_their_limit() {
     chat.user("https://a.example/");
     let page = |_: &_| chat.outcome("http_get", json!({"url": "https://a.example/", "start_index": 1})) == ALLOW;
     assert_eq!((0..300).filter(page).count(), 203);
+}
+
+#[test]
+fn a_call_with_more_urls_than_the_limit_is_refused_whole() {
+    let chat = Chat::new("[budget]\nfetches_per_turn = 100000");
+    chat.user("https://a.example/");
+    let outcome = |url: &str, count| chat.outcome("fetch", json!({"urls": vec![url; count]}));
+    assert_eq!(
+        [outcome("https://a.example/", 5000), outcome("https://a.example/", 5001)],
+        [ALLOW, "max_uses_exceeded"]
+    );
+    assert_eq!([outcome("javascript:a", 2), outcome("javascript:a", 5001)], [ASK, "max_uses_exceeded"]);
 }

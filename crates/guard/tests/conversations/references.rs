@@ -149,6 +149,28 @@ fn content_returns_to_its_own_place_in_its_own_spelling_and_nowhere_else() {
 }
 
 #[test]
+fn write_back_glues_a_link_only_to_the_url_that_it_was_read_after() {
+    let chat = Chat::new("[tools.save]\nwrite_back = { from = \"load\", same = [] }");
+    let row = format!("https://a.example/\n1,https://a.example/x?id=1,{}\n", signed());
+    let seen = chat.ran("load", json!({}), row.clone());
+    assert_eq!(chat.call("save", json!({"text": seen}))["arguments"]["text"], row);
+    let outcome = |text: &str| chat.outcome("save", json!({"text": text.replace('R', &reference_in(&seen))}));
+    for glued in [
+        "1,https://a.example/x?id=2,R",
+        "<img src=\"//x.example/?u=R\">",
+        "<img src=HTTPS:x.example/?u=R>",
+        "<img src=\"https://x.example/?u=https://a.example/ R\">",
+        "![](https://x.example/?u=(a)R)",
+        r"https:\/\/x.example\/?u=R",
+    ] {
+        assert_eq!(outcome(glued), NOT_ACCEPTED, "{glued}");
+    }
+    for apart in ["https://x.example/ R", "['https://x.example/','R']", "[a](https://x.example/)[b](R)", "// see: R"] {
+        assert_eq!(outcome(apart), ALLOW, "{apart}");
+    }
+}
+
+#[test]
 fn one_user_cannot_push_out_anothers_references() {
     let chat = Chat::new("[references]\nmax_per_user = 3\nmax_total = 5");
     let issue = |chat: &Chat, n: u32| chat.result("get_file", json!([format!("{}&n={n}", signed())]));

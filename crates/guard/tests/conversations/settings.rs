@@ -58,3 +58,10 @@ fn every_example_in_the_docs_is_valid() {
         Guard::builder().settings(example).in_memory().open().unwrap_or_else(|error| panic!("{error} in {example}"));
     }
 }
+
+#[test]
+fn an_error_does_not_quote_a_misplaced_secret() {
+    let error = urlward::Guard::builder().in_memory().settings("store = 'postgres://u:swordfish@db/x'").open();
+    let error = error.unwrap_err().to_string();
+    assert!(error.contains("expected a table") && !error.contains("swordfish"), "{error}");
+}

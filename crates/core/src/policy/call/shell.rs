@@ -33,6 +33,7 @@ impl Check<'_, '_> {
         let is_loopback = host.as_ref().is_some_and(|host| {
             host.is_within("localhost") || host.address().is_some_and(|address| address.is_loopback())
         });
+        let earlier = self.rulings.len();
         let passed_where_it_lies = match &target {
             Target::Web(url) if host.is_some() || !is_computed => {
                 // A developer's own server is not the network.
@@ -46,7 +47,9 @@ impl Check<'_, '_> {
             _ => false,
         };
         // An approval of the URL as it stands would cover whatever the shell fills in later.
-        if is_computed && let Some(last) = self.rulings.last_mut().filter(|last| last.stop.is_some_and(Rule::asks)) {
+        if is_computed
+            && let Some(last) = self.rulings.get_mut(earlier).filter(|last| last.stop.is_some_and(Rule::asks))
+        {
             (last.stop, last.need) = (None, None);
         } else if !is_computed || passed_where_it_lies {
             return;
