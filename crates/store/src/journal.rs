@@ -171,7 +171,7 @@ impl<R: Record> Journal<R> {
         let Sizes { summary, rows, bytes, is_stale } = self.sizes;
         // It differs by journal, or users who started together would all be summarised at once.
         let usual = 128 + usize::from(self.names(opened).0[0] / 2);
-        let is_long = rows > usual + (summary + bytes) / 2048 || bytes > 2 * summary + (48 << 20);
+        let is_long = rows > usual + (summary + bytes) / 1024 || bytes > 2 * summary + (48 << 20);
         let is_full = self.state().is_full();
         let is_first = self.head.is_none();
         let Some((position, size)) = self.write(opened, facts, is_first)? else { return Ok(false) };
