@@ -3,7 +3,6 @@
 import http.client
 import itertools
 import json
-import socket
 import subprocess
 import time
 from pathlib import Path
@@ -16,6 +15,12 @@ def timed(work, *arguments):
     began = time.perf_counter()
     work(*arguments)
     return (time.perf_counter() - began) * 1000
+
+
+def memory(process, field):
+    """In MiB."""
+    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 
 class Stdio:
@@ -61,9 +66,7 @@ class Stdio:
         return taken
 
     def memory(self, field):
-        """In MiB."""
-        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+        return memory(self.process, field)
 
 
 class Http(Stdio):
@@ -88,8 +91,3 @@ class Http(Stdio):
 
     def receive(self):
         return [self.reply]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

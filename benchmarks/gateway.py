@@ -12,7 +12,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from clients import Http, Stdio, free_port
+from clients import Http, Stdio
+from ports import free_port
 
 HERE = Path(__file__).resolve().parent
 CASES = [
@@ -77,10 +78,25 @@ def start_up(command):
     print(f"{command[1]:<5} first reply {statistics.median(times):.1f} ms after start, then {idle:.1f} MiB")
 
 
+def peak(binary, size):
+    server = [sys.executable, str(HERE / "results.py"), str(size), "text", "3", "same"]
+    with tempfile.TemporaryDirectory() as os.environ["URLWARD_HOME"], Stdio([binary, "wrap", "--", *server]) as client:
+        client.greet()
+        for _ in range(5):
+            client.call("list_docs", at_least=size * 0.9)
+        print(f"wrap  peaks at {client.memory('VmHWM') * 2**20 / size:.1f} times a result of {size:,} bytes")
+
+
 def main(binary, peers):
+    # A program that has just been linked lies in memory in large blocks, which would all count as its own.
+    with binary.open("rb") as program:
+        os.fsync(program)
+        os.posix_fadvise(program.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     with tempfile.TemporaryDirectory() as os.environ["URLWARD_HOME"]:
         start_up([binary, "wrap", "--", "cat"])
         start_up([binary, "mcp"])
+    for size in [10**7, 2 * 10**7, 6 * 10**7]:
+        peak(binary, size)
     print("Added ms: floor, urlward, mcp-proxy, FastMCP, mcp-gateway; urlward over the fastest peer; its peak MiB")
     for size, shape, signed in CASES:
         for fresh in ["same", "new"]:

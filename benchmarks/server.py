@@ -20,7 +20,7 @@ import time
 from collections import deque
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from clients import memory
 from postgres import Postgres
 
 TOKEN, FILLER = secrets.token_hex(32), "The quick brown fox jumps over the lazy dog, as usual. " * 15
@@ -81,7 +81,7 @@ def measure(binary, name, seconds, rate, **env):
 
             def report(taken):
                 times.extend(taken)
-                sizes.append(int(Path(f"/proc/{server.pid}/statm").read_text().split()[1]) * 4 // 1024)
+                sizes.append(round(memory(server, "VmRSS")))
 
             try:
                 load(json.loads(server.stderr.readline())["address"], seconds, rate, report)
@@ -96,13 +96,20 @@ def measure(binary, name, seconds, rate, **env):
     return len(times), stored
 
 
+def grow_log(postgres):
+    """A new cluster stops all commits to fill each log file with zeros. One that has run for a while reuses its files."""
+    switch = ["-c", "SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()"]
+    postgres.run("psql", postgres.url(), *switch * 60, "-c", "CHECKPOINT")
+
+
 def main(binary, seconds=60, stores=("sqlite", "postgres")):
     if "sqlite" in stores:
         measure(binary, "SQLite", 10, None)
         count, stored = measure(binary, "SQLite", seconds, 5000)
         print(f"      {stored / count:.0f} bytes stored for each event")
     if "postgres" in stores:
-        with Postgres() as postgres:
+        with Postgres("min_wal_size = 1GB") as postgres:
+            grow_log(postgres)
             measure(binary, "PostgreSQL", 10, None, URLWARD_STORE_URL=postgres.new_database())
             url = postgres.new_database()
             count, _ = measure(binary, "PostgreSQL", seconds, 2000, URLWARD_STORE_URL=url)

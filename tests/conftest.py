@@ -30,11 +30,6 @@ def reference_in(value):
     return re.search(r"urlref:[a-z2-7]{12}", value if isinstance(value, str) else json.dumps(value))[0]
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def wait_for_port(port):
     for _ in range(PATIENCE * 20):
         with socket.socket() as attempt:

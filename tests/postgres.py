@@ -7,11 +7,12 @@ import functools
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from ports import free_port
 
 OWN_COPY = Path(__file__).parent.parent / "target/tools/postgres"
 IS_ROOT = os.geteuid() == 0
@@ -60,8 +61,7 @@ class Postgres:
     def __init__(self, *settings):
         self.programs, self.password = find() or install(), secrets.token_hex(12)
         self.folder = Path(tempfile.mkdtemp(prefix="urlward-postgres-", dir="/tmp"))
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.own(self.folder)
         self.run(
             "initdb",

@@ -240,8 +240,10 @@ def test_threads_and_forked_workers_share_one_guard(urlward, request, store):
             assert chat.result("get_file", f"{SIGNED}{name}").startswith("urlref:")
 
     def work(number):
-        queue.put((number, chat.result("get_file", f"{SIGNED}{number}")))
+        queue.put((number, chat.result("get_file", [f"{SIGNED}{number}", large])[0]))
 
+    # It starts the threads that help with large results, which a fork leaves behind.
+    large = chat.result("get_file", "word " * 100_000)
     with ThreadPoolExecutor(3) as pool:
         threads = [pool.submit(busy, name) for name in "abc"]
         workers = [context.Process(target=work, args=[number], daemon=True) for number in range(12)]

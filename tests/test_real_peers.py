@@ -13,8 +13,9 @@ from pathlib import Path
 import boto3
 import pytest
 from botocore.config import Config
-from conftest import BINARY, TESTS, free_port, reference_in, wait_for_port
+from conftest import BINARY, TESTS, reference_in, wait_for_port
 from mcp import Client, StdioServerParameters
+from ports import free_port
 
 NAMES = ["Q3 plan.pdf", "2026년 사업계획.docx", "a+b.txt", "it's.txt", "100% done %41.txt", "deep/er/(final)~.txt"]
 

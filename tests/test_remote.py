@@ -13,8 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
-from conftest import BINARY, PATIENCE, SIGNED, TESTS, free_port, reference_in, wait_for_port
+from conftest import BINARY, PATIENCE, SIGNED, TESTS, reference_in, wait_for_port
 from mcp import Client, StdioServerParameters
+from ports import free_port
 
 JSON = {"Content-Type": "application/json"}
 
