@@ -97,7 +97,7 @@ def measure(binary, name, seconds, rate, **env):
 
 
 def grow_log(postgres):
-    """A new cluster stops all commits to fill each log file with zeros. One that has run for a while reuses its files."""
+    """A new cluster stops all commits to fill each log file with zeros. An older one reuses its files."""
     switch = ["-c", "SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()"]
     postgres.run("psql", postgres.url(), *switch * 60, "-c", "CHECKPOINT")
 
