@@ -8,6 +8,11 @@ fn main() -> io::Result<()> {
     let program = words.next().ok_or(io::ErrorKind::InvalidInput)?;
     let mut server = Command::new(program).args(words).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (requests, replies) = server.stdin.take().zip(server.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    // As `wrap` does. With narrower pipes this would be the slower of the two.
+    #[cfg(target_os = "linux")]
+    for pipe in [std::os::fd::AsFd::as_fd(&replies), std::os::fd::AsFd::as_fd(&io::stdout())] {
+        rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20)?;
+    }
     std::thread::spawn(|| relay(io::stdin(), requests));
     relay(replies, io::stdout())?;
     server.wait().map(drop)
