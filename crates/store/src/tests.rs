@@ -196,7 +196,7 @@ on_each_backend! {
             issue(&store, user, "https://a.example/")
         });
         store.erase("ann").unwrap();
-        assert_eq!(rows(&store), 3);
+        assert_eq!(rows(&store), 4);
         assert!(redeem(&store, "bob", references[1]).is_some() && synced(&store, "bob").state().has_user());
     }
 
@@ -227,8 +227,10 @@ fn rows(store: &Store) -> i64 {
     number(
         store,
         [
-            "SELECT (SELECT count(*) FROM refs) + (SELECT count(*) FROM journals) + (SELECT count(*) FROM entries)",
-            "SELECT (SELECT count(*) FROM urlward_refs) + (SELECT count(*) FROM urlward_journals) + (SELECT count(*) FROM urlward_entries)",
+            "SELECT (SELECT count(*) FROM refs) + (SELECT count(*) FROM owners)
+                + (SELECT count(*) FROM journals) + (SELECT count(*) FROM entries)",
+            "SELECT (SELECT count(*) FROM urlward_refs) + (SELECT count(*) FROM urlward_owners)
+                + (SELECT count(*) FROM urlward_journals) + (SELECT count(*) FROM urlward_entries)",
         ],
     )
 }

@@ -16,11 +16,23 @@ CREATE INDEX urlward_refs_by_age ON urlward_refs (expires_at);
 -- The number of references, in 16 parts by owner, so that writers seldom wait for each other.
 CREATE TABLE urlward_counts (part integer PRIMARY KEY, refs bigint NOT NULL) WITH (fillfactor = 10);
 INSERT INTO urlward_counts SELECT generate_series(0, 15), 0;
+-- Counting an owner's rows on every issue would take time in proportion to the cap.
+CREATE TABLE urlward_owners (owner bytea PRIMARY KEY, refs bigint NOT NULL) WITH (fillfactor = 70);
 CREATE FUNCTION urlward_count() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    who bytea;
+    change bigint;
+    held bigint;
 BEGIN
-    UPDATE urlward_counts SET refs = refs + CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END * changed.n
-    FROM (SELECT get_byte(owner, 0) % 16 AS part, count(*) AS n FROM affected GROUP BY 1) changed
-    WHERE urlward_counts.part = changed.part;
+    FOR who, change IN SELECT owner, CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END * count(*) FROM affected GROUP BY 1 LOOP
+        UPDATE urlward_counts SET refs = refs + change WHERE part = get_byte(who, 0) % 16;
+        UPDATE urlward_owners SET refs = refs + change WHERE owner = who RETURNING refs INTO held;
+        IF NOT FOUND THEN
+            INSERT INTO urlward_owners VALUES (who, change);
+        ELSIF held = 0 THEN
+            DELETE FROM urlward_owners WHERE owner = who;
+        END IF;
+    END LOOP;
     RETURN NULL;
 END $$;
 CREATE TRIGGER added AFTER INSERT ON urlward_refs REFERENCING NEW TABLE AS affected EXECUTE FUNCTION urlward_count();
@@ -88,7 +100,7 @@ BEGIN
                 SELECT ctid FROM urlward_refs WHERE expires_at <= moment ORDER BY expires_at LIMIT wanted + 2048));
             room := total - (SELECT sum(refs) FROM urlward_counts);
         END IF;
-        room := least(room, per_owner - (SELECT count(*) FROM urlward_refs WHERE owner = who));
+        room := least(room, per_owner - coalesce((SELECT refs FROM urlward_owners WHERE owner = who), 0));
         IF room < wanted THEN
             DELETE FROM urlward_refs WHERE ctid = ANY (ARRAY(
                 SELECT ctid FROM urlward_refs WHERE owner = who AND reference <> ALL (names)
