@@ -1,7 +1,9 @@
 //! Moves the write-ahead log into the database in the background. SQLite would have whichever
 //! write fills the log wait for the disk, and every other write behind it.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
@@ -48,10 +50,11 @@ impl Checkpoints {
         let catch_up = move || {
             // Each pass leaves less for the last, during which nothing is written, so that the log can start again.
             let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE;
-            if let Ok(own) = Connection::open_with_flags(path, flags) {
+            if let Ok(own) = Connection::open_with_flags(&path, flags) {
                 for _ in 0..MOST_PASSES {
                     let began = Instant::now();
                     checkpoint(&own, "PASSIVE");
+                    flush(&path);
                     if began.elapsed() < QUICK_PASS {
                         break;
                     }
@@ -82,4 +85,15 @@ impl Drop for Checkpoints {
 /// One that fails is tried again after a later write.
 fn checkpoint(connection: &Connection, mode: &str) {
     let _ = connection.execute_batch(&format!("PRAGMA wal_checkpoint({mode})"));
+}
+
+/// SQLite flushes the database only in a pass that no write overtook. That would leave it all to the last.
+fn flush(database: &Path) {
+    // Closing a file drops all of the process's POSIX locks on it, SQLite's included, so these stay open.
+    static FILES: Mutex<BTreeMap<PathBuf, File>> = Mutex::new(BTreeMap::new());
+    let mut files = FILES.lock();
+    if cfg!(unix) && !files.contains_key(database) {
+        files.extend(File::open(database).map(|file| (database.to_owned(), file)));
+    }
+    let _ = files.get(database).map(File::sync_data);
 }
