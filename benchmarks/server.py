@@ -9,6 +9,7 @@ new signed URL, and a download of its reference. A conversation lasts ten turns.
 import itertools
 import json
 import os
+import random
 import secrets
 import select
 import socket
@@ -50,7 +51,7 @@ def load(address, seconds, rate, report):
     idle = deque(socket.create_connection(address.split(":")) for _ in range(128 if rate else 32))
     for connection in idle:
         poller.register(connection, select.EPOLLIN)
-    due = time.perf_counter()
+    due, order = time.perf_counter(), random.Random(0)
     for _ in range(10):
         taken, end = [], time.perf_counter() + seconds / 10
         while (now := time.perf_counter()) < end:
@@ -64,7 +65,8 @@ def load(address, seconds, rate, report):
                 reply = connection.recv(65536)
                 assert reply.startswith(b"HTTP/1.1 200") and reply.endswith(b"}"), reply
                 taken.append(time.perf_counter() - began)
-                users.append((user, user.send(reply)))
+                # In a fixed order all users would take the same step at once, a thousand times in a row.
+                users.insert(order.randint(0, len(users)), (user, user.send(reply)))
                 idle.append(connection)
         report(taken)
 
