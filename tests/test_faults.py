@@ -12,6 +12,8 @@ import pytest
 from conftest import CANARY, PLACEHOLDER, SIGNED
 from team import Server
 
+MOST_REVEALED = 5000
+
 
 def write_until_killed(urlward, seed):
     """The references that a gateway handed out before it was killed with work in hand, and their URLs."""
@@ -36,8 +38,9 @@ def test_every_reference_that_was_handed_out_survives_200_kills(urlward):
     assert sum(len(pairs) < 120 for pairs in handed) > 100, "most were killed before they had finished"
     # A writer that waited too long for 15 others on a slow machine hands out a placeholder.
     issued = {reference: url for pairs in handed for reference, url in pairs if reference != PLACEHOLDER}
-    server = Server(urlward)
-    answer = server.event("answer", text="\n".join(issued), reveal=True)["text"]
+    server, references = Server(urlward), list(issued)
+    texts = ["\n".join(references[at : at + MOST_REVEALED]) for at in range(0, len(references), MOST_REVEALED)]
+    answer = "\n".join(server.event("answer", text=text, reveal=True)["text"] for text in texts)
     assert len(issued) > 300 and [line.strip("<>") for line in answer.split("\n")] == list(issued.values())
     assert sqlite3.connect(urlward.home / "data/store.db").execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     for seed in range(4):
