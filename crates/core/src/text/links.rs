@@ -133,10 +133,10 @@ fn likeliest(extent: &Extent<'_>, detector: &Detector) -> Reading {
     let stop_from = |at: usize| extent.stops.iter().copied().find(|&stop| stop >= at).unwrap_or(text.len());
     let mut reading = read_to(stop_from(0));
     // Parameters beyond a stop show that it was part of a file name or a value.
-    if let Some(last) = text.part(reading.0..).rfind(['?', '&']).map(|at| reading.0 + at)
-        && text.part(last..).contains('=')
+    if let Some((before_last_value, _)) = text.part(reading.0..).rsplit_once('=')
+        && let Some(last) = before_last_value.rfind(['?', '&'])
     {
-        let longer = read_to(stop_from(last));
+        let longer = read_to(stop_from(reading.0 + last));
         if longer.1.as_ref().is_some_and(|finding| reading.1.is_some() || finding.has_secret_from(reading.0)) {
             reading = longer;
         }

@@ -55,6 +55,17 @@ fn only_the_urls_bytes_change_in_any_surroundings() {
 }
 
 #[test]
+fn a_signature_beyond_a_stray_bracket_is_hidden_whatever_follows_it() {
+    let (chat, signed) = (Chat::new(""), format!("https://files.example/1)plan.pdf?X-Amz-Signature={}", secret()));
+    for (url, after) in [(signed.clone(), " now"), (signed.clone(), "? Thanks"), (format!("{signed}&download"), ".")] {
+        let cleaned = chat.result("get_file", json!(format!("See {url}{after}")));
+        let reference = reference_in(&cleaned);
+        assert_eq!(cleaned, format!("See {reference}{after}"));
+        assert_eq!(chat.sent(&reference), url);
+    }
+}
+
+#[test]
 fn numbers_order_and_lone_surrogates_survive() {
     let chat = Chat::new("");
     let result =
