@@ -25,6 +25,8 @@ from clients import memory
 from postgres import Postgres
 
 TOKEN, FILLER = secrets.token_hex(32), "The quick brown fox jumps over the lazy dog, as usual. " * 15
+# A machine that cannot keep up with the fixed rates would only measure its backlog.
+SHARE = float(os.environ.get("SERVER_SHARE", 1))
 HEAD = f"POST /v1/events HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: %d\r\n\r\n%b".encode()
 
 
@@ -107,14 +109,14 @@ def grow_log(postgres):
 def main(binary, seconds=60, stores=("sqlite", "postgres")):
     if "sqlite" in stores:
         measure(binary, "SQLite", 10, None)
-        count, stored = measure(binary, "SQLite", seconds, 5000)
+        count, stored = measure(binary, "SQLite", seconds, 5000 * SHARE)
         print(f"      {stored / count:.0f} bytes stored for each event")
     if "postgres" in stores:
         with Postgres("min_wal_size = 1GB") as postgres:
             grow_log(postgres)
             measure(binary, "PostgreSQL", 10, None, URLWARD_STORE_URL=postgres.new_database())
             url = postgres.new_database()
-            count, _ = measure(binary, "PostgreSQL", seconds, 2000, URLWARD_STORE_URL=url)
+            count, _ = measure(binary, "PostgreSQL", seconds, 2000 * SHARE, URLWARD_STORE_URL=url)
             stored = int(postgres.run("psql", url, "-Atc", "SELECT pg_database_size(current_database())"))
             print(f"      {stored / count:.0f} bytes stored for each event")
 
