@@ -54,6 +54,11 @@ impl Reference {
     }
 }
 
+/// Whether `text` starts as a reference or the placeholder does.
+pub(crate) fn starts_with_stand_in(text: &str) -> bool {
+    text.starts_with(SCHEME) || text.starts_with(PLACEHOLDER)
+}
+
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{SCHEME}{}", self.id())

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::anchors::after_scheme;
 use super::escaped::read;
 use super::{Part, Set, run_of};
+use crate::reference::starts_with_stand_in;
 
 /// Everything from a URL's start to the first character that no URL holds, decoded.
 pub(super) struct Extent<'a> {
@@ -144,7 +145,7 @@ impl<'a> Extent<'a> {
             return false;
         }
         let in_brackets = self.stops.is_empty() && self.open_brackets != [0; 3];
-        if !in_brackets && after_scheme(self.source, next).is_some() {
+        if !in_brackets && starts_link(self.source, next) {
             return false;
         }
         let is_stop = match character {
@@ -177,6 +178,11 @@ impl<'a> Extent<'a> {
         self.plain = false;
         true
     }
+}
+
+/// What stands for a hidden URL counts too, or a second cleaning would read the URL before it further than the first.
+fn starts_link(source: &str, at: usize) -> bool {
+    after_scheme(source, at).is_some() || starts_with_stand_in(source.part(at..))
 }
 
 fn bracket_kind(bracket: char) -> usize {

@@ -66,6 +66,15 @@ fn a_signature_beyond_a_stray_bracket_is_hidden_whatever_follows_it() {
 }
 
 #[test]
+fn a_second_cleaning_does_not_take_a_reference_for_the_password_of_the_url_before_it() {
+    let chat = Chat::new("");
+    let row = |link: &str| format!("https://ann.example,{link},ann@mail.example");
+    let cleaned = chat.result("get_file", json!(row(&signed())));
+    assert_eq!(cleaned, row(&reference_in(&cleaned)));
+    assert_eq!(chat.result("get_file", json!(cleaned)), cleaned);
+}
+
+#[test]
 fn numbers_order_and_lone_surrogates_survive() {
     let chat = Chat::new("");
     let result =
