@@ -135,10 +135,12 @@ impl<'a> Evidence<'a> {
     fn userinfo(&mut self, parts: &Parts<'_>) {
         let Some(userinfo) = parts.userinfo else { return };
         let (user, password) = userinfo.split_once(':').unwrap_or((userinfo, ""));
-        if !password.is_empty() && !randomness::is_template(&percent_decoded(password)) {
+        // In a table's row, a site's address can run on to the `@` of a mail address.
+        let is_row = user.split_once([',', ';']).is_some_and(|(cell, _)| cell.contains('.') && !cell.contains('@'));
+        if !is_row && !password.is_empty() && !randomness::is_template(&percent_decoded(password)) {
             self.add("password", password);
         }
-        if random_weight(user) >= 16 || keys(user).next().is_some() {
+        if (!is_row && random_weight(user) >= 16) || keys(user).next().is_some() {
             self.add("password", user);
         }
     }

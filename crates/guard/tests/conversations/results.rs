@@ -68,10 +68,21 @@ fn a_signature_beyond_a_stray_bracket_is_hidden_whatever_follows_it() {
 #[test]
 fn a_second_cleaning_does_not_take_a_reference_for_the_password_of_the_url_before_it() {
     let chat = Chat::new("");
-    let row = |link: &str| format!("https://ann.example,{link},ann@mail.example");
+    let row = |link: &str| format!("http://intranet,{link},ann@mail.example");
     let cleaned = chat.result("get_file", json!(row(&signed())));
     assert_eq!(cleaned, row(&reference_in(&cleaned)));
     assert_eq!(chat.result("get_file", json!(cleaned)), cleaned);
+}
+
+#[test]
+fn the_cells_between_a_site_and_a_mail_address_are_no_password() {
+    let chat = Chat::new("");
+    for cell in ["12:30".to_owned(), base62(3, 24)] {
+        let row = format!("https://ann.example,{cell},ann@mail.example");
+        assert_eq!(chat.result("get_file", json!(row)), row);
+    }
+    let login = chat.result("get_file", json!(format!("https://ann.lee:1,{}@files.example/", base62(3, 8))));
+    assert_eq!(login, reference_in(&login));
 }
 
 #[test]
